@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
@@ -56,9 +55,8 @@ impl Component {
             };
             named.into_iter().map(read_build).collect::<Result<Vec<_>, EntryError>>()
         };
-        // All are read before any error is taken, so that it is always the first.
-        let read: Vec<_> = Vec::from_iter(versions).into_par_iter().map(read_version).collect();
-        let builds = read.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        let builds =
+            versions.into_iter().map(read_version).collect::<Result<Vec<_>, _>>()?.concat();
         let mut component = Self { name: name.to_owned(), builds };
         component.sort();
         Ok(component)

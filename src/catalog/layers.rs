@@ -56,21 +56,19 @@ fn names_another_source(key: &str, table: &Table) -> bool {
 }
 
 /// Merges a matrix's entries into the built-in ones that they name, in whatever letter case.
-pub fn override_entries(facts: &mut Table, overrides: &Table) {
-    for (section, entries) in overrides {
-        let known = facts.get(section).and_then(Value::as_object);
-        let rename = |(name, entry): (&String, &Value)| {
-            let folded = fold(name);
-            let name = match known.and_then(|known| known.keys().find(|key| fold(key) == folded)) {
-                Some(known) => known.clone(),
-                None if section == "gpus" => name.trim().to_owned(),
-                None => folded,
-            };
-            (name, entry.clone())
+pub fn override_entries(section: &str, entries: &mut Table, overrides: &Table) {
+    let rename = |(name, entry): (&String, &Value)| {
+        let folded = fold(name);
+        let name = match entries.keys().find(|key| fold(key) == folded) {
+            Some(known) => known.clone(),
+            None if section == "gpus" => name.trim().to_owned(),
+            None => folded,
         };
-        let entries: Table = entries.as_object().into_iter().flatten().map(rename).collect();
-        merge(facts, Table::from_iter([(section.clone(), entries.into())]));
-    }
+        (name, entry.clone())
+    };
+    let written = overrides.get(section).and_then(Value::as_object);
+    let written = written.into_iter().flatten().map(rename).collect();
+    merge(entries, written);
 }
 
 /// The schema of `T` with no key required, since an override gives only some of them.

@@ -5,6 +5,7 @@ mod component;
 mod facts;
 pub mod gpus;
 mod layers;
+mod sections;
 pub mod signatures;
 mod system;
 #[cfg(test)]
@@ -13,11 +14,8 @@ mod toolkit;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use include_dir::{Dir, include_dir};
+use anyhow::Result;
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 pub use build::Build;
 pub use component::{Component, ComponentEntry, versions_near};
@@ -29,9 +27,7 @@ pub use toolkit::{CudaPart, Installer, Packaging, Release, Role, ToolkitEntry};
 use crate::compat::{Toolkit, Toolkits, Version};
 use crate::input::{did_you_mean, fold};
 use gpus::GpuIndex;
-
-/// `catalog/`, as `build.rs` converts it.
-static FILES: Dir<'_> = include_dir!("$OUT_DIR/catalog");
+use sections::{Lazy, Sections, read, read_system, read_toolkit};
 
 /// The tables of a catalog file, which a matrix may hold too.
 pub const SECTIONS: [&str; 6] =
@@ -46,52 +42,50 @@ pub struct Catalog {
     /// How each of those toolkits is installed.
     pub packaging: BTreeMap<Version, Packaging>,
     pub cuda_parts: BTreeMap<String, CudaPart>,
-    pub gpus: GpuIndex,
+    pub gpus: Lazy<GpuIndex>,
     pub systems: BTreeMap<String, System>,
-    pub components: BTreeMap<String, Component>,
-    pub signatures: BTreeMap<String, signatures::Signature>,
+    pub components: BTreeMap<String, Lazy<Component>>,
+    pub signatures: Lazy<BTreeMap<String, signatures::Signature>>,
 }
 
 impl Catalog {
     pub fn builtin() -> Result<Self> {
-        let (catalog, errors) = Self::with(&Table::new())?;
+        let (catalog, errors) = Self::with(&Table::new());
         anyhow::ensure!(errors.is_empty(), "the built-in catalog is damaged: {errors:?}");
         Ok(catalog)
     }
 
     /// The built-in facts under `overrides`, which holds some of [`SECTIONS`].
     /// An entry with an error is left out.
-    pub fn with(overrides: &Table) -> Result<(Self, Vec<EntryError>)> {
-        let mut facts = builtin_tables()?;
-        layers::override_entries(&mut facts, overrides);
-        let mut errors = Vec::new();
-        let mut section = |name: &str| match facts.remove(name) {
-            Some(Value::Object(entries)) => (name.to_owned(), entries),
-            _ => (name.to_owned(), Table::new()),
-        };
-        let [toolkits, cuda_parts, gpus, systems, components, signatures] =
-            SECTIONS.map(&mut section);
-
-        let (mut supported, mut packaging) = (Toolkits::new(), BTreeMap::new());
-        for (_, (version, toolkit, files)) in entries(toolkits, &mut errors, read_toolkit) {
-            supported.insert(version.clone(), toolkit);
+    pub fn with(overrides: &Table) -> (Self, Vec<EntryError>) {
+        let mut sections = Sections { overrides, errors: Vec::new() };
+        let (mut toolkits, mut packaging) = (Toolkits::new(), BTreeMap::new());
+        for (version, toolkit, files) in sections.now("toolkits", read_toolkit).into_values() {
+            toolkits.insert(version.clone(), toolkit);
             packaging.insert(version, files);
         }
         let catalog = Self {
-            toolkits: supported,
+            toolkits,
             packaging,
-            cuda_parts: entries(cuda_parts, &mut errors, read),
-            gpus: GpuIndex::new(entries(gpus, &mut errors, read)),
-            systems: entries(systems, &mut errors, read_system),
-            components: entries(components, &mut errors, Component::read),
-            signatures: entries(signatures, &mut errors, read),
+            cuda_parts: sections.now("cuda-parts", read),
+            gpus: sections.lazily("gpus", GpuIndex::new),
+            systems: sections.now("systems", read_system),
+            components: sections.components(),
+            signatures: sections.lazily("signatures", |signatures| signatures),
         };
-        Ok((catalog, errors))
+        (catalog, sections.errors)
+    }
+
+    /// Reads these components side by side, ahead of their first use.
+    pub fn read_ahead<'n>(&self, names: impl Iterator<Item = &'n String>) {
+        let named: BTreeMap<_, _> =
+            names.filter_map(|name| self.components.get_key_value(name)).collect();
+        named.into_par_iter().for_each(|(_, component)| _ = Lazy::force(component));
     }
 
     /// The component that `name` means, or a message with the nearest name.
     pub fn component(&self, name: &str) -> Result<&Component, String> {
-        self.components.get(&fold(name)).ok_or_else(|| {
+        self.components.get(&fold(name)).map(|component| &**component).ok_or_else(|| {
             format!("unknown component `{name}`; {}", did_you_mean(name, self.axes()))
         })
     }
@@ -130,69 +124,4 @@ impl Catalog {
         let mut toolkits = self.toolkits.iter().rev();
         toolkits.find(|(minor, _)| minor.starts_with(version) || version.starts_with(minor))
     }
-}
-
-fn builtin_tables() -> Result<Table> {
-    let files: Vec<_> = FILES.files().collect();
-    let parse = |file: &&include_dir::File<'_>| {
-        serde_json::from_slice::<Table>(file.contents())
-            .with_context(|| format!("the built-in {} is damaged", file.path().display()))
-    };
-    let mut facts = Table::new();
-    for table in files.par_iter().with_max_len(1).map(parse).collect::<Result<Vec<_>>>()? {
-        layers::merge(&mut facts, table);
-    }
-    Ok(facts)
-}
-
-fn entries<T: Send>(
-    (section, table): (String, Table),
-    errors: &mut Vec<EntryError>,
-    read: fn(&str, Value) -> Result<T, EntryError>,
-) -> BTreeMap<String, T> {
-    let read = |(name, value): (String, Value)| (read(&name, value), name);
-    let results: Vec<_> = Vec::from_iter(table).into_par_iter().map(read).collect();
-    let mut entries = BTreeMap::new();
-    for (result, name) in results {
-        match result {
-            Ok(entry) => drop(entries.insert(name, entry)),
-            Err(error) => errors.push(error.below([section.clone(), name])),
-        }
-    }
-    entries
-}
-
-fn read<T: DeserializeOwned>(_name: &str, value: Value) -> Result<T, EntryError> {
-    serde_json::from_value(value).map_err(EntryError::new)
-}
-
-fn read_system(name: &str, value: Value) -> Result<System, EntryError> {
-    if name.is_empty()
-        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
-    {
-        return Err(EntryError::new(format!(
-            "`{name}` cannot name a system; use letters, digits, `.` and `-`"
-        )));
-    }
-    let system: System = read(name, value)?;
-    let is_dated =
-        system.snapshot_date.is_some() && !system.suites.is_empty() && !system.areas.is_empty();
-    if system.snapshot.is_some() && !is_dated {
-        return Err(EntryError::new(
-            "a `snapshot` needs its `snapshot-date`, `suites` and `areas`",
-        ));
-    }
-    Ok(system)
-}
-
-fn read_toolkit(name: &str, value: Value) -> Result<(Version, Toolkit, Packaging), EntryError> {
-    let version: Version = name.parse().map_err(EntryError::new)?;
-    if version.parts().len() != 2 {
-        return Err(EntryError::new(format!(
-            "a toolkit is named by its minor release, such as \"{}\"; its updates go under `releases`",
-            version.major_minor()
-        )));
-    }
-    let ToolkitEntry { toolkit, packaging } = read(name, value)?;
-    Ok((version, toolkit, packaging))
 }

@@ -56,9 +56,9 @@ mod tests {
 
     #[test]
     fn each_has_a_source_and_its_message_uses_only_groups_that_every_pattern_has() {
-        for (name, signature) in Catalog::builtin().unwrap().signatures {
+        for (name, signature) in &*Catalog::builtin().unwrap().signatures {
             assert!(signature.source.is_some(), "{name}");
-            let message = signature.message.unwrap_or_default();
+            let message = signature.message.as_deref().unwrap_or_default();
             for group in message.split('{').skip(1).filter_map(|rest| rest.split('}').next()) {
                 let has_group = |pattern: &String| pattern.contains(&format!("(?<{group}>"));
                 assert!(

@@ -28,6 +28,17 @@ fn downloads(catalog: &Catalog) -> Vec<&Download> {
 }
 
 #[test]
+fn what_is_read_on_first_use_can_be_read() {
+    let catalog = catalog();
+    assert!(!catalog.gpus.capabilities().is_empty() && !catalog.signatures.is_empty());
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/catalog/components"));
+    assert_eq!(catalog.components.len(), files.unwrap().count());
+    for (name, component) in &catalog.components {
+        assert_eq!(component.name, *name);
+    }
+}
+
+#[test]
 fn a_hash_belongs_to_one_file_and_a_file_has_one_hash() {
     let catalog = catalog();
     let (mut by_hash, mut by_url) = (BTreeMap::new(), BTreeMap::new());

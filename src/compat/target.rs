@@ -101,13 +101,17 @@ impl FromStr for Target {
 
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.major, self.minor)
+        let mut digits = itoa::Buffer::new();
+        f.write_str(digits.format(self.major))?;
+        f.write_str(".")?;
+        f.write_str(digits.format(self.minor))
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.capability, self.suffix())
+        self.capability.fmt(f)?;
+        f.write_str(self.suffix())
     }
 }
 
@@ -152,12 +156,17 @@ impl FromStr for Archs {
 
 impl fmt::Display for Archs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spell = |target| match (self.sass.contains(&target), self.ptx.contains(&target)) {
-            (true, true) => format!("{target}+PTX"),
-            (true, false) => target.to_string(),
-            (false, _) => format!("compute_{}", target.nvcc_name()),
-        };
-        f.write_str(&self.targets().map(spell).collect::<Vec<_>>().join(" "))
+        for (index, target) in self.targets().enumerate() {
+            if index > 0 {
+                f.write_str(" ")?;
+            }
+            match (self.sass.contains(&target), self.ptx.contains(&target)) {
+                (true, true) => write!(f, "{target}+PTX")?,
+                (true, false) => target.fmt(f)?,
+                (false, _) => write!(f, "compute_{}", target.nvcc_name())?,
+            }
+        }
+        Ok(())
     }
 }
 

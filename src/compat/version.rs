@@ -25,7 +25,10 @@ impl Version {
         let numbers = &numbers[..numbers.len().min(MOST_PARTS)];
         let mut parts = [0; MOST_PARTS];
         parts[..numbers.len()].copy_from_slice(numbers);
-        let text = numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(".");
+        let (mut text, mut digits) = (String::with_capacity(16), itoa::Buffer::new());
+        for number in numbers {
+            text.extend([if text.is_empty() { "" } else { "." }, digits.format(*number)]);
+        }
         Self { parts, written: numbers.len() as u8, suffix_at: text.len() as u8, text: text.into() }
     }
 
@@ -58,12 +61,12 @@ impl Version {
 
     /// Whether `prefix` names this version: `12.4` names 12.4.1, and not 12.40.
     pub fn starts_with(&self, prefix: &Self) -> bool {
-        self.cmp_written(prefix).is_eq()
+        self.major() == prefix.major() && self.cmp_written(prefix).is_eq()
     }
 
     /// Compares only the parts that `bound` spells out.
     pub fn cmp_written(&self, bound: &Self) -> Ordering {
-        if bound.suffix().is_empty() {
+        if usize::from(bound.suffix_at) == bound.text.len() {
             self.parts[..usize::from(bound.written)].cmp(bound.parts())
         } else {
             self.cmp(bound)

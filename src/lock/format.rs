@@ -49,30 +49,49 @@ fn write_table(
             Value::Array(items) if items.iter().any(Value::is_object) => {
                 writeln!(text, "{} = [", toml_key(name))?;
                 for item in items {
-                    writeln!(text, "  {},", inline(item))?;
+                    text.push_str("  ");
+                    inline(text, item)?;
+                    text.push_str(",\n");
                 }
                 text.push_str("]\n");
             }
-            _ => writeln!(text, "{} = {}", toml_key(name), inline(value))?,
+            _ => {
+                assign(text, name, value)?;
+                text.push('\n');
+            }
         }
     }
     Ok(())
 }
 
-fn inline(value: &Value) -> String {
+fn assign(text: &mut String, name: &str, value: &Value) -> Result<()> {
+    text.extend([&toml_key(name), " = "]);
+    inline(text, value)
+}
+
+fn inline(text: &mut String, value: &Value) -> Result<()> {
+    let comma = |index: usize| if index == 0 { "" } else { ", " };
     match value {
         Value::Object(table) => {
             let mut fields: Vec<_> = table.iter().collect();
             fields.sort_by_key(|(name, _)| (*name != "name", *name != "version"));
-            let fields = fields
-                .iter()
-                .map(|(name, value)| format!("{} = {}", toml_key(name), inline(value)));
-            format!("{{ {} }}", fields.collect::<Vec<_>>().join(", "))
+            text.push_str("{ ");
+            for (index, (name, value)) in fields.into_iter().enumerate() {
+                text.push_str(comma(index));
+                assign(text, name, value)?;
+            }
+            text.push_str(" }");
         }
         Value::Array(items) => {
-            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", "))
+            text.push('[');
+            for (index, item) in items.iter().enumerate() {
+                text.push_str(comma(index));
+                inline(text, item)?;
+            }
+            text.push(']');
         }
         // JSON spells strings, numbers and booleans as TOML does.
-        scalar => scalar.to_string(),
+        scalar => text.push_str(&serde_json::to_string(scalar)?),
     }
+    Ok(())
 }

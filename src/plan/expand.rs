@@ -2,9 +2,9 @@
 
 mod whole;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::axes::{Axis, Combination, Product, Reader, Selector};
@@ -207,7 +207,7 @@ impl<'a> Expansion<'a> {
         });
         if !self.includes.is_empty() {
             all.extend(self.includes.iter().flat_map(Product::combinations));
-            let mut seen = HashSet::new();
+            let mut seen = HashSet::default();
             all.retain(|combination| seen.insert((combination.request_text(), combination.vars())));
         }
         all
@@ -240,8 +240,8 @@ impl<'a> Expansion<'a> {
     /// Resolves each distinct request once, guided by every host that one of its tags is promised to.
     fn resolve<'c>(&self, candidates: &'c [Candidate], project: &Project) -> Recipes<'c> {
         let mut promises = Promises::new(&self.settings.promises);
-        let mut guides: HashMap<&str, Vec<Arc<[String]>>> = HashMap::new();
-        let mut distinct = HashMap::new();
+        let mut guides: HashMap<&str, Vec<Arc<[String]>>> = HashMap::default();
+        let mut distinct = HashMap::default();
         for candidate in candidates {
             let (hosts, lists) = (
                 promises.hosts(&candidate.combination, None),

@@ -33,7 +33,9 @@ pub fn add(
                 .first()
                 .is_some_and(|build| build.packages.iter().any(|it| it.matches(name)))
         };
-        let (Some(component), Some(cuda)) = (catalog.components.values().find(is_it), &cuda) else {
+        let (Some(component), Some(cuda)) =
+            (catalog.components.values().map(|it| &**it).find(is_it), &cuda)
+        else {
             continue;
         };
         let planned =

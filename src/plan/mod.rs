@@ -15,10 +15,11 @@ pub mod resolve;
 mod settings;
 pub mod steps;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashSet;
 use globset::Glob;
 use serde::Serialize;
 
@@ -151,7 +152,7 @@ impl Plan {
 
     /// Each recipe once.
     pub fn recipes(&self) -> impl Iterator<Item = (&Tag, &Recipe)> {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let tags = self.tags.iter().filter(move |tag| seen.insert(Arc::as_ptr(&tag.recipe)));
         tags.map(|tag| (tag, &*tag.recipe))
     }
@@ -159,7 +160,7 @@ impl Plan {
     /// The lock that holds this plan. Unused pins of `old` go only once nothing is missing, since
     /// `lock` starts from them.
     pub fn lock(&self, old: &Lock) -> Lock {
-        let (mut lock, mut seen) = (Lock::default(), HashSet::new());
+        let (mut lock, mut seen) = (Lock::default(), HashSet::default());
         for (tag, recipe) in self.recipes() {
             let choices = lock.choices.entry(tag.image.clone()).or_default();
             choices.insert(recipe.request.clone(), recipe.choices.clone());

@@ -1,9 +1,9 @@
 //! A project folder's inputs, read and checked.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use foldhash::HashSet;
 use serde_json::Value;
 
 use super::Plan;
@@ -30,10 +30,12 @@ impl Project {
     pub fn load(dir: &Path) -> Result<Self> {
         let mut problems = Problems::default();
         let (matrix, document) = Matrix::load(dir, &mut problems)?;
-        let (catalog, errors) = Catalog::with(matrix.facts())?;
-        let mut written_hashes = HashSet::new();
+        let (catalog, errors) = Catalog::with(matrix.facts());
+        let axes = matrix.images.values().flat_map(|image| image.matrix.values.axes.keys());
+        let (lock, ()) = rayon::join(|| Lock::load(dir), || catalog.read_ahead(axes));
+        let mut written_hashes = HashSet::default();
         matrix.facts().values().for_each(|facts| collect_hashes(facts, &mut written_hashes));
-        let (dir, lock) = (dir.to_owned(), Lock::load(dir)?);
+        let (dir, lock) = (dir.to_owned(), lock?);
         let mut project =
             Self { dir, matrix, document, catalog, hosts: Vec::new(), lock, written_hashes };
         project.adopt_releases();

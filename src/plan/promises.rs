@@ -1,7 +1,9 @@
 //! Which hosts each tag of an image is promised to.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::axes::{Combination, Selector};
 
@@ -13,7 +15,7 @@ pub struct Promises<'a> {
 
 impl<'a> Promises<'a> {
     pub fn new(entries: &'a [(&'a str, Selector)]) -> Self {
-        Self { entries, lists: HashMap::new() }
+        Self { entries, lists: HashMap::default() }
     }
 
     /// The hosts' names, sorted. Without `resolved`, only written values can meet a `when`.

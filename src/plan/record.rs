@@ -1,10 +1,10 @@
 //! `generated/plan.json`: a plan as it was rendered, since an old revision cannot be planned again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::to_string;
 
@@ -41,7 +41,7 @@ pub struct RecordedTag {
     pub recipe: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct RecordedRecipe {
     pub components: BTreeMap<String, String>,
@@ -50,6 +50,18 @@ pub struct RecordedRecipe {
     pub stack: Stack,
     pub findings: Vec<Finding>,
     pub budget: Budget,
+    pins: Vec<Arc<str>>,
+}
+
+/// What is read back as a [`RecordedRecipe`], without the copying.
+#[derive(Serialize)]
+struct RecipeToRecord<'a> {
+    components: &'a BTreeMap<String, String>,
+    #[serde(flatten)]
+    reach: &'a Reach,
+    stack: &'a Stack,
+    findings: &'a [Finding],
+    budget: Budget,
     pins: Vec<Arc<str>>,
 }
 
@@ -78,9 +90,10 @@ impl Record {
 
     /// The record of `plan`, one entry a line.
     pub fn text(plan: &Plan, lock: &Lock) -> Result<String> {
-        let mut pin_keys: HashMap<RecordedPin, Arc<str>> = HashMap::new();
-        let mut by_pin: HashMap<*const Pin, Vec<Arc<str>>> = HashMap::new();
-        let mut recipes = Vec::new();
+        let mut pin_keys: HashMap<RecordedPin, Arc<str>> = HashMap::default();
+        let mut by_pin: HashMap<*const Pin, Vec<Arc<str>>> = HashMap::default();
+        let mut keys: HashMap<*const Recipe, String> = HashMap::default();
+        let mut recipes = BTreeMap::new();
         for (_, recipe) in plan.recipes() {
             let mut pins = Vec::with_capacity(recipe.pins.len());
             for pin in &recipe.pins {
@@ -90,22 +103,16 @@ impl Record {
                 let keys = || recorded(pin, lock).into_iter().map(key).collect();
                 pins.extend_from_slice(by_pin.entry(Arc::as_ptr(pin)).or_insert_with(keys));
             }
-            pins.sort();
+            pins.sort_unstable();
             pins.dedup();
-            recipes.push((recipe, pins));
-        }
-        let hashed = recipes.into_par_iter().map(|(recipe, pins)| {
             let Recipe { components, reach, stack, findings, budget, .. } = recipe;
-            let (components, reach, stack, findings) =
-                (components.clone(), reach.clone(), stack.clone(), findings.clone());
-            let recorded =
-                RecordedRecipe { components, reach, stack, findings, budget: *budget, pins };
-            let json = to_string(&recorded)?;
-            Ok((recipe, short_hash_of_bytes(json.as_bytes()), json))
-        });
-        let recipes = hashed.collect::<Result<Vec<_>>>()?;
-        let keys: HashMap<_, _> =
-            recipes.iter().map(|(recipe, key, _)| (std::ptr::from_ref(*recipe), key)).collect();
+            let borrowed =
+                RecipeToRecord { components, reach, stack, findings, budget: *budget, pins };
+            let json = to_string(&borrowed)?;
+            let key = short_hash_of_bytes(json.as_bytes());
+            keys.insert(recipe, key.clone());
+            recipes.insert(key, json);
+        }
         let tags = plan.tags.iter().map(|tag| RecordedTag {
             image: tag.image.clone(),
             tag: tag.tag.clone(),
@@ -115,7 +122,6 @@ impl Record {
             waivers: tag.waivers.clone(),
             recipe: keys[&Arc::as_ptr(&tag.recipe)].clone(),
         });
-        let recipes: BTreeMap<_, _> = recipes.iter().map(|(_, key, json)| (key, json)).collect();
         let pins: BTreeMap<_, _> = pin_keys.iter().map(|(pin, key)| (key, pin)).collect();
 
         let registry = to_string(&plan.registry)?;

@@ -7,12 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::write::STAGING;
-use super::{File, NOTICE};
-use crate::plan::{GENERATED, Plan};
+use super::{File, NOTICE, each_file};
+use crate::plan::{GENERATED, Plan, Project};
 
 /// Lists what `render` wrote, which is all that it may replace or delete.
 pub const MANIFEST: &str = "generated/.files";
@@ -40,22 +39,34 @@ enum State {
 }
 
 impl Drift {
-    pub fn of(dir: &Path, plan: &Plan, files: &[File]) -> Result<Self> {
+    /// Renders the plan, and calls `differs` with each file that the disk lacks or has otherwise.
+    pub fn of(
+        project: &Project,
+        plan: &Plan,
+        differs: impl Fn(&File) -> Result<()> + Sync,
+    ) -> Result<Self> {
+        let dir = &project.dir;
         let owned_before = read_manifest(dir)?;
-        let mut drift =
-            Self { owned: files.iter().map(|file| file.path.clone()).collect(), ..Self::default() };
         let is_first = !dir.join(GENERATED).exists();
-        let state = |file: &File| match is_first && file.path.starts_with(GENERATED) {
-            true => Ok(State::Missing),
-            false => compare(dir, file).with_context(|| format!("cannot read {}", file.path)),
-        };
-        for (file, state) in
-            files.iter().zip(files.par_iter().map(state).collect::<Result<Vec<_>>>()?)
-        {
+        let states = each_file(project, plan, &|file| {
+            let state = match is_first && file.path.starts_with(GENERATED) {
+                true => State::Missing,
+                false => {
+                    compare(dir, &file).with_context(|| format!("cannot read {}", file.path))?
+                }
+            };
+            if !matches!(state, State::Same) {
+                differs(&file)?;
+            }
+            Ok((file.path, state))
+        })?;
+        let owned = states.iter().map(|(path, _)| path.clone()).collect();
+        let mut drift = Self { owned, ..Self::default() };
+        for (path, state) in states {
             match state {
                 State::Same => {}
-                State::Missing => drift.missing.push(file.path.clone()),
-                State::Changed => drift.changed.push(file.path.clone()),
+                State::Missing => drift.missing.push(path),
+                State::Changed => drift.changed.push(path),
             }
         }
         let is_foreign =
@@ -111,9 +122,9 @@ fn compare(dir: &Path, file: &File) -> std::io::Result<State> {
     }
     // Some file systems call everything executable, so only a lost bit counts.
     let same = metadata.is_file()
-        && metadata.len() == file.contents.size()
+        && metadata.len() == file.contents.len() as u64
         && (!file.executable || metadata.permissions().mode() & 0o100 != 0)
-        && fs::read(&path)? == file.contents.to_vec();
+        && fs::read(&path)? == *file.contents;
     Ok(if same { State::Same } else { State::Changed })
 }
 

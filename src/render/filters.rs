@@ -1,12 +1,14 @@
 //! Filters that keep users' text as text, whatever reads it next.
 
-use minijinja::Environment;
+use minijinja::{Environment, Error, ErrorKind, Value};
 
-/// A continued line is indented by six, and lines stay under a hundred.
+const CONTINUED: &str = " \\\n      ";
+/// With the indent of a continued line, lines stay under a hundred.
 const WIDTH: usize = 90;
 
 pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("quoted", quoted);
+    environment.add_filter("pairs", pairs);
     environment.add_filter("unexpanded", unexpanded);
     environment.add_filter("shell", shell);
     environment.add_filter("array", array);
@@ -14,25 +16,47 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("words", words);
 }
 
-/// `text` between two `quote`s, with a backslash before each `special` character.
-fn escaped<const N: usize>(quote: &str, text: &str, special: &[u8; N]) -> String {
-    let mut escaped = String::with_capacity(text.len() + 8) + quote;
+/// Adds `text` to `line`, with a backslash before each `special` character.
+fn escape<const N: usize>(line: &mut String, text: &str, special: &[u8; N]) {
     let mut start = 0;
     for (at, _) in text.bytes().enumerate().filter(|(_, byte)| special.contains(byte)) {
-        escaped.extend([&text[start..at], "\\"]);
+        line.extend([&text[start..at], "\\"]);
         start = at;
     }
-    escaped + &text[start..] + quote
+    line.push_str(&text[start..]);
+}
+
+fn quote(line: &mut String, text: &str) {
+    line.push('"');
+    escape(line, text, br#"\"$"#);
+    line.push('"');
 }
 
 /// A value for `ENV`, `ARG`, `LABEL` or `WORKDIR`.
 fn quoted(text: &str) -> String {
-    escaped("\"", text, br#"\"$"#)
+    let mut line = String::with_capacity(text.len() + 8);
+    quote(&mut line, text);
+    line
+}
+
+/// A table of texts as the `"NAME"="VALUE"` pairs of `LABEL`, one a line.
+fn pairs(table: &Value) -> Result<String, Error> {
+    let misfit = || Error::new(ErrorKind::InvalidOperation, "`pairs` takes a table of texts");
+    let mut lines = String::with_capacity(512);
+    for (name, value) in table.as_object().and_then(|it| it.try_iter_pairs()).ok_or_else(misfit)? {
+        lines += if lines.is_empty() { "" } else { CONTINUED };
+        quote(&mut lines, name.as_str().ok_or_else(misfit)?);
+        lines.push('=');
+        quote(&mut lines, value.as_str().ok_or_else(misfit)?);
+    }
+    Ok(lines)
 }
 
 /// A path inside `COPY [...]`, where variables and quotes are read even after the JSON is.
 fn unexpanded(text: &str) -> String {
-    escaped("", text, br#"\"'$"#)
+    let mut line = String::new();
+    escape(&mut line, text, br#"\"'$"#);
+    line
 }
 
 /// One shell word.
@@ -66,7 +90,7 @@ fn words(items: Vec<String>) -> String {
     for word in items.iter().map(|item| shell(item)) {
         if width > 0 {
             let wraps = width + word.len() > WIDTH;
-            text += if wraps { " \\\n      " } else { " " };
+            text += if wraps { CONTINUED } else { " " };
             width = if wraps { 0 } else { width + 1 };
         }
         width += word.len();

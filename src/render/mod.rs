@@ -1,23 +1,23 @@
 //! A plan to files.
 
 pub mod bake;
-mod contents;
 mod copies;
 mod dockerfile;
 pub mod drift;
 mod filters;
-mod layers;
 mod readme;
 pub mod run_script;
 mod stages;
 mod standalone;
+mod targets;
 pub mod templates;
+mod values;
 pub mod workflows;
 pub mod write;
 
-use anyhow::Result;
+use std::sync::Arc;
 
-pub use contents::Contents;
+use anyhow::Result;
 
 use crate::matrix::SCHEMA;
 use crate::plan::{GENERATED, Plan, Project, Record};
@@ -30,23 +30,29 @@ pub const NOTICE: &str =
 pub struct File {
     /// From the project folder, with `/`.
     pub path: String,
-    pub contents: Contents,
+    pub contents: Arc<Vec<u8>>,
     pub executable: bool,
 }
 
 impl File {
-    pub fn text(path: impl Into<String>, text: String) -> Self {
-        Self { path: path.into(), contents: text.into_bytes().into(), executable: false }
+    pub fn text(path: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), contents: text.into().into(), executable: false }
     }
 }
 
-/// Everything that `render` writes but the lock. A tag with a missing pin gets no recipe.
-pub fn files(project: &Project, plan: &Plan) -> Result<Vec<File>> {
-    let (recipes, others) =
-        rayon::join(|| dockerfile::recipes(project, plan), || beside_recipes(project, plan));
-    let mut files = recipes?;
-    files.extend(others?);
-    Ok(files)
+/// What to do with a file, on whichever thread has rendered it.
+type Take<'a, T> = &'a (dyn Fn(File) -> Result<T> + Sync);
+
+/// Hands over everything that `render` writes but the lock, one file at a time, so that none has to
+/// stay in memory. The results come in a fixed order. A tag with a missing pin gets no recipe.
+pub fn each_file<T: Send>(project: &Project, plan: &Plan, take: Take<'_, T>) -> Result<Vec<T>> {
+    let (others, recipes) = rayon::join(
+        || beside_recipes(project, plan)?.into_iter().map(take).collect::<Result<Vec<_>>>(),
+        || dockerfile::recipes(project, plan, take),
+    );
+    let mut taken = recipes?;
+    taken.extend(others?);
+    Ok(taken)
 }
 
 fn beside_recipes(project: &Project, plan: &Plan) -> Result<Vec<File>> {
@@ -54,7 +60,7 @@ fn beside_recipes(project: &Project, plan: &Plan) -> Result<Vec<File>> {
     let mut files = vec![
         File::text(Record::PATH, Record::text(plan, &project.lock)?),
         generated("README.md", readme::text(plan)),
-        generated("docker-bake.json", bake::file(plan)),
+        generated("docker-bake.json", bake::file(plan)?),
         generated("matrix.schema.json", serde_json::to_string_pretty(&*SCHEMA)? + "\n"),
         // A checkout that turned line endings into CRLF would break every shell step.
         generated(".gitattributes", format!("# {NOTICE}\n* -text linguist-generated\n")),

@@ -1,7 +1,7 @@
 //! The stages that download and unpack. Each sees only its own values and not the tag's, so tags
 //! that share one share it to the letter, and it is rendered once.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use minijinja::Value;
@@ -23,7 +23,7 @@ enum Stage<'a> {
     },
     Toolkit {
         stage: &'a str,
-        toolkit: &'a Distribution,
+        toolkit: &'a Arc<Distribution>,
         minor: &'a Version,
         home: &'a str,
         system: &'a Base,
@@ -46,18 +46,12 @@ impl Stage<'_> {
     }
 }
 
-pub struct Stages<'a> {
-    templates: &'a Templates,
-    rendered: Mutex<HashMap<Stage<'a>, Value>>,
-}
+#[derive(Default)]
+pub struct Stages<'a>(HashMap<Stage<'a>, Value>);
 
 impl<'a> Stages<'a> {
-    pub fn new(templates: &'a Templates) -> Self {
-        Self { templates, rendered: Mutex::default() }
-    }
-
     /// The text of the `fetch` stage, and lists of the `cuda` and `libraries` stages.
-    pub fn of(&self, tag: &'a Tag) -> Result<Value, Problem> {
+    pub fn of(&mut self, tag: &'a Tag, templates: &Templates) -> Result<Value, Problem> {
         let Steps { fetch, system, cuda, libraries, .. } = &tag.recipe.steps;
         let toolkits = cuda.iter().flat_map(|cuda| {
             let named = [("cuda", &cuda.runtime), ("cuda-compiler", &cuda.compiler)];
@@ -71,27 +65,25 @@ impl<'a> Stages<'a> {
                 })
             })
         });
-        let all = |stages: &mut dyn Iterator<Item = Stage<'a>>| {
-            stages.map(|stage| self.text(stage, tag)).collect::<Result<Vec<_>, _>>()
-        };
+        let libraries = libraries.iter().map(|library| Stage::Library { library });
+        let mut text = |stage| self.text(stage, tag, templates);
         Ok(minijinja::context! {
-            fetch => self.text(Stage::Fetch { fetch, system }, tag)?,
-            cuda => all(&mut { toolkits })?,
-            libraries => all(&mut libraries.iter().map(|library| Stage::Library { library }))?,
+            fetch => text(Stage::Fetch { fetch, system })?,
+            cuda => toolkits.map(&mut text).collect::<Result<Vec<_>, _>>()?,
+            libraries => libraries.map(&mut text).collect::<Result<Vec<_>, _>>()?,
         })
     }
 
-    fn text(&self, stage: Stage<'a>, tag: &Tag) -> Result<Value, Problem> {
-        let rendered = || self.rendered.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(text) = rendered().get(&stage) {
+    fn text(
+        &mut self,
+        stage: Stage<'a>,
+        tag: &Tag,
+        templates: &Templates,
+    ) -> Result<Value, Problem> {
+        if let Some(text) = self.0.get(&stage) {
             return Ok(text.clone());
         }
-        let text = Value::from(self.templates.stage(
-            stage.templates(),
-            Value::from(Serde(&stage)),
-            tag,
-        )?);
-        rendered().insert(stage, text.clone());
-        Ok(text)
+        let text = templates.stage(stage.templates(), Value::from(Serde(&stage)), tag)?;
+        Ok(self.0.entry(stage).or_insert(String::from_utf8_lossy(&text).into()).clone())
     }
 }

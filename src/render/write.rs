@@ -4,14 +4,14 @@
 //! renamed into place. The manifest lists old and new files until the last rename is done, so the
 //! next run can finish one that was killed.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rayon::prelude::*;
+use foldhash::HashMap;
 
 use super::drift::{Drift, MANIFEST};
 use super::{File, NOTICE};
@@ -51,87 +51,90 @@ pub fn replace(dir: &Path, name: &str, text: &str) -> Result<()> {
         .with_context(|| format!("cannot write {name}"))
 }
 
-/// Makes the disk match `files`. `before` runs once all is staged, and before anything is replaced.
-pub fn apply(
-    dir: &Path,
-    files: &[File],
-    drift: &Drift,
-    before: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    if !drift.foreign.is_empty() {
-        bail!(
-            "{} would be replaced, and imagegen did not write it; move it away",
-            list(&drift.foreign, "and")
-        );
-    }
-    let differing: HashSet<&String> = drift.changed.iter().chain(&drift.missing).collect();
-    let files: Vec<&File> = files.iter().filter(|file| differing.contains(&file.path)).collect();
-    let mut folders = Folders { dir, exists: HashMap::new() };
-    let was_there = folders.exists(GENERATED)?;
-    let staging = dir.join(STAGING);
-    if was_there {
-        remove_staging(&staging)?;
-    }
-    if drift.is_empty() {
-        return before();
-    }
-    folders.exists.insert(GENERATED.to_owned(), true);
-    let moves = files
-        .iter()
-        .map(|file| folders.topmost_new(&file.path))
-        .collect::<Result<BTreeSet<_>>>()?;
-    for path in &drift.stale {
-        folders.topmost_new(path)?;
-    }
-
-    let staged = stage(&staging, &files).and_then(|()| {
-        let both =
-            drift.owned.union(&drift.owned_before).chain(&drift.stale).collect::<BTreeSet<_>>();
-        fs::write(staging.join("during"), manifest(both.into_iter()))?;
-        fs::write(staging.join("after"), manifest(drift.owned.iter()))?;
-        before()
-    });
-    if staged.is_err() {
-        let _ = fs::remove_dir_all(if was_there { staging } else { dir.join(GENERATED) });
-        return staged;
-    }
-    fs::rename(staging.join("during"), dir.join(MANIFEST))?;
-    for path in &drift.stale {
-        fs::remove_file(dir.join(path)).with_context(|| format!("cannot delete {path}"))?;
-        // Only empty folders go, and none that a file is about to be moved into.
-        let needed = |folder: &&str| {
-            moves.iter().any(|path| Path::new(path).parent() == Some(Path::new(folder)))
-        };
-        let above = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
-        above
-            .take_while(|folder| !needed(folder) && fs::remove_dir(dir.join(folder)).is_ok())
-            .for_each(drop);
-    }
-    for path in moves {
-        fs::rename(staging.join(path), dir.join(path))
-            .with_context(|| format!("cannot write {path}"))?;
-    }
-    fs::rename(staging.join("after"), dir.join(MANIFEST))?;
-    remove_staging(&staging)
+/// Files on their way into the project. Dropped, it leaves nothing behind.
+pub struct Staging<'a> {
+    folders: Folders<'a>,
+    path: PathBuf,
+    had_generated: bool,
 }
 
-fn stage(staging: &Path, files: &[&File]) -> Result<()> {
-    fs::create_dir_all(staging).with_context(|| format!("cannot write to {GENERATED}/"))?;
-    // In short runs, so that no thread is left alone with the large files at the end.
-    files.par_iter().with_max_len(8).try_for_each(|file| {
-        let path = staging.join(&file.path);
+impl<'a> Staging<'a> {
+    /// Clears away what a killed run has left.
+    pub fn new(dir: &'a Path) -> Result<Self> {
+        let mut folders = Folders { dir, exists: HashMap::default() };
+        let (had_generated, path) = (folders.exists(GENERATED)?, dir.join(STAGING));
+        if had_generated {
+            remove_staging(&path)?;
+        }
+        folders.exists.insert(GENERATED.to_owned(), true);
+        Ok(Self { folders, path, had_generated })
+    }
+
+    pub fn add(&self, file: &File) -> Result<()> {
+        let path = self.path.join(&file.path);
         let write = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let mode = if file.executable { 0o777 } else { 0o666 };
-            OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(mode)
-                .open(&path)?
-                .write_all(&file.contents.to_vec())
+            let mut options = OpenOptions::new();
+            options.write(true).create_new(true).mode(mode).open(&path)?.write_all(&file.contents)
         };
         write().with_context(|| format!("cannot write {}; nothing was changed", file.path))
-    })
+    }
+
+    /// Mends `drift`, whose files have been added. `before` runs before anything is replaced.
+    pub fn commit(mut self, drift: &Drift, before: impl FnOnce() -> Result<()>) -> Result<()> {
+        if !drift.foreign.is_empty() {
+            bail!(
+                "{} would be replaced, and imagegen did not write it; move it away",
+                list(&drift.foreign, "and")
+            );
+        }
+        if drift.is_empty() {
+            return before();
+        }
+        let (dir, staging) = (self.folders.dir, &self.path);
+        let added = drift.changed.iter().chain(&drift.missing).filter(|path| *path != MANIFEST);
+        let moves =
+            added.map(|path| self.folders.topmost_new(path)).collect::<Result<BTreeSet<_>>>()?;
+        for path in &drift.stale {
+            self.folders.topmost_new(path)?;
+        }
+        let both = drift.owned.union(&drift.owned_before).chain(&drift.stale);
+        fs::create_dir_all(staging)
+            .and_then(|()| fs::write(staging.join("during"), manifest(BTreeSet::from_iter(both))))
+            .and_then(|()| fs::write(staging.join("after"), manifest(&drift.owned)))
+            .with_context(|| format!("cannot write {MANIFEST}; nothing was changed"))?;
+        before()?;
+
+        fs::rename(staging.join("during"), dir.join(MANIFEST))?;
+        for path in &drift.stale {
+            fs::remove_file(dir.join(path)).with_context(|| format!("cannot delete {path}"))?;
+            // Only empty folders go, and none that a file is about to be moved into.
+            let needed = |folder: &&str| {
+                moves.iter().any(|path| Path::new(path).parent() == Some(Path::new(folder)))
+            };
+            let above = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
+            above
+                .take_while(|folder| !needed(folder) && fs::remove_dir(dir.join(folder)).is_ok())
+                .for_each(drop);
+        }
+        for path in moves {
+            fs::rename(staging.join(path), dir.join(path))
+                .with_context(|| format!("cannot write {path}"))?;
+        }
+        fs::rename(staging.join("after"), dir.join(MANIFEST))?;
+        remove_staging(staging)
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        // What cannot go now goes at the start of the next run.
+        let _ = remove_staging(&self.path);
+        if !self.had_generated {
+            let _ = fs::remove_dir(self.folders.dir.join(GENERATED));
+        }
+    }
 }
 
 fn remove_staging(staging: &Path) -> Result<()> {
@@ -141,8 +144,8 @@ fn remove_staging(staging: &Path) -> Result<()> {
     }
 }
 
-fn manifest<'a>(paths: impl Iterator<Item = &'a String>) -> String {
-    paths.fold(format!("# {NOTICE}\n"), |text, path| text + path + "\n")
+fn manifest<'a>(paths: impl IntoIterator<Item = &'a String>) -> String {
+    paths.into_iter().fold(format!("# {NOTICE}\n"), |text, path| text + path + "\n")
 }
 
 struct Folders<'a> {

@@ -90,9 +90,9 @@ impl<'a> Question<'a> {
     }
 
     fn components(&self) -> impl Iterator<Item = (&Component, &Version)> {
-        self.versions
-            .iter()
-            .filter_map(|(name, version)| self.catalog.components.get(name).zip(version.as_ref()))
+        self.versions.iter().filter_map(|(name, version)| {
+            Some((&**self.catalog.components.get(name)?, version.as_ref()?))
+        })
     }
 
     fn cuda_choices(&self) -> Vec<Option<Version>> {

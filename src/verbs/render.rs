@@ -8,8 +8,9 @@ use serde::Serialize;
 use crate::compat::Finding;
 use crate::lock;
 use crate::plan::{Plan, Project};
+use crate::render::File;
 use crate::render::drift::Drift;
-use crate::render::{self, write};
+use crate::render::write::{self, Staging};
 
 #[derive(Debug, Serialize)]
 pub struct Rendered {
@@ -41,11 +42,12 @@ pub fn render(project: &Project, plan: &Plan, mode: Mode) -> Result<Rendered> {
         let lock = plan.lock(&project.lock);
         (!has_lock || lock != project.lock).then(|| lock.to_text()).transpose()
     };
-    let (new_lock, files) = rayon::join(new_lock, || render::files(project, plan));
-    let (files, new_lock) = (files?, new_lock?);
-    let mut drift = Drift::of(&project.dir, plan, &files)?;
-    if mode == Mode::Write {
-        write::apply(&project.dir, &files, &drift, || {
+    let staging = (mode == Mode::Write).then(|| Staging::new(&project.dir)).transpose()?;
+    let stage = |file: &File| staging.iter().try_for_each(|staging| staging.add(file));
+    let (new_lock, drift) = rayon::join(new_lock, || Drift::of(project, plan, stage));
+    let (mut drift, new_lock) = (drift?, new_lock?);
+    if let Some(staging) = staging {
+        staging.commit(&drift, || {
             new_lock.iter().try_for_each(|text| write::replace(&project.dir, lock::FILE, text))
         })?;
     }

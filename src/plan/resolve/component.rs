@@ -15,12 +15,12 @@ impl<'a> Resolver<'a> {
         let names = written.map(|(name, _)| name).chain(draft.needed().map(|(name, _)| name));
         let open =
             names.filter(|name| draft.build(name).is_none() && draft.provided(name).is_none());
-        open.filter_map(|name| self.catalog.components.get(name)).find(|component| match component
-            .kind()
-        {
-            Kind::Program => true,
-            Kind::Library => draft.provider.is_some(),
-            Kind::Tool => false,
+        open.filter_map(|name| Some(&**self.catalog.components.get(name)?)).find(|component| {
+            match component.kind() {
+                Kind::Program => true,
+                Kind::Library => draft.provider.is_some(),
+                Kind::Tool => false,
+            }
         })
     }
 

@@ -1,14 +1,16 @@
-//! The CUDA toolkit, from whichever provider, and its targets in each tool's spelling.
+//! The CUDA toolkit, from whichever provider.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Assembly;
 use super::fetch::{Conda, Packages};
 use crate::catalog::{CudaFrom, CudaPart, Flavor, Installer, Packaging, Provider, Release, Role};
-use crate::compat::{Archs, Capability, Target, Version};
+use crate::compat::Version;
 use crate::input::{AptPackage, Pattern, Problem};
 use crate::plan::pins::{Found, Missing, Pinner};
 use crate::plan::resolve::{CudaChoice, Origin};
@@ -37,7 +39,7 @@ pub struct Cuda {
     pub extra_files: BTreeSet<Pattern>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Distribution {
     /// `runfile`, `archives`, `wheels` or `conda`: the template that installs it.
     pub kind: &'static str,
@@ -50,6 +52,13 @@ pub struct Distribution {
     pub unwanted: Vec<Pattern>,
 }
 
+/// Its many files follow from its release, so they are not worth hashing for each tag.
+impl Hash for Distribution {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.kind, &self.version).hash(state);
+    }
+}
+
 /// One image's distributions with their pins, by origin, parts and C library.
 #[derive(Debug, Default)]
 pub struct Distributions(Mutex<HashMap<Wanted, Pinned>>);
@@ -60,53 +69,6 @@ type Pinned = (Arc<Distribution>, Arc<Found>);
 /// The Dockerfile's template asks only whether a stage is there; the stage has a template of its own.
 fn presence<S: serde::Serializer, T>(stage: &Option<T>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bool(stage.is_some())
-}
-
-#[derive(Debug, Serialize)]
-pub struct Targets {
-    pub nvcc: String,
-    pub torch: String,
-    pub cmake: String,
-    /// Bare numbers, separated by commas.
-    pub sass: String,
-    pub ptx: String,
-}
-
-impl Targets {
-    pub fn new(archs: &Archs) -> Self {
-        fn joined(words: impl Iterator<Item = String>, separator: &str) -> String {
-            words.collect::<Vec<_>>().join(separator)
-        }
-        // sm_21 is the one target with no virtual architecture of its own.
-        let compute = |target: &Target| match target.capability {
-            Capability { major: 2, .. } => "20".to_owned(),
-            _ => target.nvcc_name(),
-        };
-        let real = archs
-            .sass
-            .iter()
-            .map(|it| format!("-gencode=arch=compute_{},code=sm_{}", compute(it), it.nvcc_name()));
-        let just_ptx = archs
-            .ptx
-            .iter()
-            .map(|it| format!("-gencode=arch=compute_{0},code=compute_{0}", compute(it)));
-        let cmake =
-            archs.targets().map(|it| match (archs.sass.contains(&it), archs.ptx.contains(&it)) {
-                (true, true) => it.nvcc_name(),
-                (true, false) => it.nvcc_name() + "-real",
-                (false, _) => it.nvcc_name() + "-virtual",
-            });
-        let torch = archs
-            .targets()
-            .map(|it| format!("{it}{}", if archs.ptx.contains(&it) { "+PTX" } else { "" }));
-        Self {
-            nvcc: joined(real.chain(just_ptx), " "),
-            torch: joined(torch, ";"),
-            cmake: joined(cmake, ";"),
-            sass: joined(archs.sass.iter().map(|it| it.nvcc_name()), ","),
-            ptx: joined(archs.ptx.iter().map(compute), ","),
-        }
-    }
 }
 
 impl<'a> Assembly<'a> {

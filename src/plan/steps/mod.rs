@@ -20,15 +20,14 @@ use crate::input::{AptPackage, Identifier, ImageRef, Line, Location, Problem, Pr
 use crate::matrix::Budget;
 pub use components::Library;
 use components::{Compiled, Proof};
+use cuda::Cuda;
 pub use cuda::Distribution;
 pub(super) use cuda::Distributions;
-use cuda::{Cuda, Targets};
 use fetch::File;
 use python::Python;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Steps {
-    #[serde(skip)]
     pub fetch: Fetch,
     pub system: Base,
     pub flavor: Flavor,
@@ -36,23 +35,18 @@ pub struct Steps {
     pub gcc_apt: Vec<String>,
     pub gcc_suffix: Option<String>,
     pub cuda: Option<Cuda>,
-    pub targets: Option<Targets>,
-    #[serde(skip)]
     pub libraries: Vec<Library>,
     pub python: Option<Python>,
     /// The components that are built from source, each after those it needs.
     pub compiled: Vec<Compiled>,
     pub apt: BTreeSet<AptPackage>,
-    #[serde(skip)]
     pub env: BTreeMap<Identifier, Line>,
     pub proofs: Vec<Proof>,
     /// The image's `files`.
     pub files: Vec<Copied>,
     /// The folders that components are built from.
-    #[serde(skip)]
     pub sources: Vec<Copied>,
     pub run: Vec<String>,
-    #[serde(skip)]
     pub labels: BTreeMap<Line, Line>,
     pub user: Option<Line>,
     pub workdir: Option<Line>,
@@ -170,7 +164,6 @@ impl<'a> Assembly<'a> {
             flavor: resolution.flavor,
             gcc_apt: ["build-essential".to_owned()].into_iter().chain(own_gcc).collect(),
             gcc_suffix,
-            targets: resolution.archs.as_ref().map(Targets::new),
             proofs: self.proofs(),
             files: self.files(),
             sources: std::mem::take(&mut self.sources),

@@ -1,7 +1,9 @@
 //! A project's own `templates/`.
 
+use std::fs;
+
 use super::{ONE_IMAGE, tree};
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, repository};
 
 const RECIPE: &str = "generated/cuda/8.0/Dockerfile";
 
@@ -84,4 +86,85 @@ fn a_template_that_never_ends_is_stopped() {
         "{% block extra %}{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}{% endblock %}",
     )
     .says("recursion");
+}
+
+#[test]
+fn reusing_text_across_tags_changes_no_recipe() {
+    let with_templates = |templates: &[(&str, &str)]| {
+        let project = Project::empty();
+        for name in ["matrix.toml", "matrix.lock"] {
+            project.write(name, fs::read(repository().join(name)).unwrap());
+        }
+        project.write("examples/saxpy/Makefile", "");
+        project.write("matrix.toml", project.read("matrix.toml") + ALIKE);
+        for (name, text) in templates {
+            project.write(&format!("templates/{name}"), text);
+        }
+        Run::of(project.command(&["render"]).env("RAYON_NUM_THREADS", "1")).exits(0);
+        tree(&project.path("generated"))
+    };
+    // Replacing any part makes every include a plain one.
+    let plain = with_templates(&[("recipe/devel.j2", "{% include \"builtin/recipe/devel.j2\" %}")]);
+    let reused = with_templates(&[]);
+    assert!(plain.len() > 80);
+    for (path, bytes) in &plain {
+        assert_eq!(
+            String::from_utf8_lossy(&reused[path]),
+            String::from_utf8_lossy(bytes),
+            "{path}"
+        );
+    }
+}
+
+/// Tags that differ in one value, or only in how it is spelt.
+const ALIKE: &str = r#"
+[images.alike]
+runs-on = []
+proof = "true"
+matrix = { cuda = "12.6", nccl = "2.27", vars.n = ["1", "01", "1.0"], flavor = ["runtime", "devel"] }
+[images.spelt]
+runs-on = []
+provider = "base"
+base = "example.com/a@sha256:0000000000000000000000000000000000000000000000000000000000000000"
+matrix = { cuda = ["12.4", "12.4.0"] }
+"#;
+
+#[test]
+fn versions_that_are_equal_keep_their_own_spelling() {
+    let project = Project::with_matrix(ALIKE);
+    Run::of(project.command(&["render"]).env("RAYON_NUM_THREADS", "1")).exits(0);
+    for version in ["12.4", "12.4.0"] {
+        let recipe = project.read(&format!("generated/spelt/cuda{version}/Dockerfile"));
+        assert!(recipe.contains(&format!("ENV CUDA_VERSION={version} \\")), "{recipe}");
+    }
+}
+
+#[test]
+fn a_built_in_part_sees_the_values_where_it_is_included() {
+    let including = |values: &str| {
+        format!(
+            "{{% block extra %}}\n{{% for gcc_apt in {values} %}}\n\
+             {{% include \"recipe/devel.j2\" %}}\n{{% endfor %}}\n{{% endblock %}}"
+        )
+    };
+    let project = rendered();
+    project.write("templates/Dockerfile.j2", including("[[\"one\"], [\"two\"]]"));
+    project.run(&["render"]).exits(0);
+    let recipe = project.read(RECIPE);
+    assert!(recipe.contains("      one\n") && recipe.contains("      two\n"), "{recipe}");
+
+    refused("Dockerfile.j2", &including("[[\"one\"], 2]")).says("templates/Dockerfile.j2:3");
+    refused("Dockerfile.j2", &including("[[\"one\"]] * 20000")).says("takes more than");
+}
+
+#[test]
+fn of_many_faults_the_first_is_reported_and_nothing_is_left() {
+    let values = Vec::from_iter((0..200).map(|number| number.to_string()));
+    let project = Project::with_matrix(&format!("[images.a.matrix]\nvars.n = {values:?}"));
+    project.write(
+        "templates/Dockerfile.j2",
+        "{% block extra %}{% if vars.n | int >= 95 %}{{ typo }}{% endif %}{% endblock %}",
+    );
+    Run::of(project.command(&["render"]).env("RAYON_NUM_THREADS", "7")).exits(2).says("for a:95\n");
+    assert!(!project.path("generated").exists() && !project.path("matrix.lock").exists());
 }

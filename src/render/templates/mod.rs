@@ -1,0 +1,106 @@
+//! Running the templates of a Dockerfile.
+
+mod faults;
+mod reuse;
+mod sources;
+
+use anyhow::Result;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, context,
+};
+
+pub use sources::{Sources, builtin};
+
+use super::filters;
+use crate::input::Problem;
+use crate::plan::{SOURCE_DATE_EPOCH, Tag};
+use reuse::Reuse;
+
+const USUAL_OUTPUT_BYTES: usize = 32 << 10;
+const MOST_OUTPUT_BYTES: usize = 4 << 20;
+/// Instructions for one Dockerfile. The built-in templates take under ten thousand.
+const FUEL: u64 = 500_000;
+/// Renders the first of `templates` that exists, with the macros at hand.
+const STAGE: &str = "recipe/stage.j2";
+
+/// Each thread has its own, since counting references to shared values would slow all of them.
+pub struct Templates {
+    environment: Environment<'static>,
+    sources: Sources,
+}
+
+impl Templates {
+    pub fn new(sources: &Sources) -> Self {
+        let mut environment = Environment::new();
+        let mut syntax = SyntaxConfig::builder();
+        syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true);
+        environment.set_syntax(syntax.build().expect("the delimiters are Jinja's own"));
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        environment.set_fuel(Some(FUEL));
+        environment.set_recursion_limit(120);
+        // Errors carry their place without it, and with it every missing optional template is slow.
+        environment.set_debug(false);
+        environment.set_formatter(|output, state, value| match value.as_str() {
+            Some(text) => Ok(output.write_str(text)?),
+            None if value.is_none() => Err(Error::new(
+                ErrorKind::UndefinedError,
+                "this is absent for this tag; test it with `if` first",
+            )),
+            None => minijinja::escape_formatter(output, state, value),
+        });
+        environment.add_global("notice", super::NOTICE);
+        environment.add_global("epoch", SOURCE_DATE_EPOCH);
+        filters::add_to(&mut environment);
+
+        let (all, reuses) = (sources.clone(), !sources.replace_a_part());
+        environment.set_loader(move |name| {
+            let reused = reuse::in_place_of(name).filter(|_| reuses);
+            Ok(reused.or_else(|| all.template(name)))
+        });
+        let reuse = Reuse::default();
+        environment.add_function("reuse", move |state: &State, name: &str| reuse.text(state, name));
+        let all = sources.clone();
+        environment.add_filter("template", move |component: &str| {
+            let own = format!("components/{component}.j2");
+            if all.own(&own).is_some() { own } else { "recipe/component.j2".to_owned() }
+        });
+        let all = sources.clone();
+        environment.add_function("script", move |name: &str| {
+            let script = all.text(&format!("recipe/tools/{name}")).ok_or_else(|| {
+                Error::new(ErrorKind::TemplateNotFound, format!("there is no tool `{name}`"))
+            })?;
+            Ok(Value::from(script.trim_start_matches("# shellcheck shell=sh\n").trim_end()))
+        });
+        Self { environment, sources: sources.clone() }
+    }
+
+    pub fn dockerfile(&self, context: &Value, tag: &Tag) -> Result<Vec<u8>, Problem> {
+        self.render(sources::MAIN, context, tag)
+    }
+
+    /// The first of `templates` that exists. `tag` is one that has this stage.
+    pub fn stage(
+        &self,
+        templates: Vec<String>,
+        context: Value,
+        tag: &Tag,
+    ) -> Result<Vec<u8>, Problem> {
+        self.render(STAGE, &context! { templates, ..context }, tag)
+    }
+
+    fn render(&self, name: &str, context: &Value, tag: &Tag) -> Result<Vec<u8>, Problem> {
+        let mut text = Vec::with_capacity(USUAL_OUTPUT_BYTES);
+        let template = self.environment.get_template(name);
+        let rendered = template.and_then(|it| it.render_captured_to(context.clone(), &mut text));
+        match rendered {
+            Ok(_) if text.len() <= MOST_OUTPUT_BYTES => Ok(text),
+            Ok(_) => Err(Problem::new(format!(
+                "the Dockerfile of {} is larger than the limit of 4 MiB",
+                tag.name()
+            ))),
+            Err(error) => Err(self.problem(&error, context, &tag.name())),
+        }
+    }
+}

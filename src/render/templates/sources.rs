@@ -1,0 +1,167 @@
+//! The text of the built-in templates, and of a project's own on top of them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+use include_dir::{Dir, include_dir};
+use regex::Regex;
+
+use crate::input::{Location, Problem, Problems, Source, did_you_mean, read_text};
+use crate::plan::Project;
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
+
+const FOLDER: &str = "templates";
+pub const MAIN: &str = "Dockerfile.j2";
+const MOST_TEMPLATE_BYTES: u64 = 1 << 20;
+
+/// A file of the built-in `templates/` folder.
+pub fn builtin(name: &str) -> Option<&'static str> {
+    static BY_NAME: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        let (mut folders, mut files) = (vec![&BUILT_IN], HashMap::default());
+        while let Some(folder) = folders.pop() {
+            folders.extend(folder.dirs());
+            files
+                .extend(folder.files().filter_map(|it| it.path().to_str().zip(it.contents_utf8())));
+        }
+        files
+    });
+    BY_NAME.get(name).copied()
+}
+
+/// The project's own templates, by their path below its `templates/` folder.
+#[derive(Clone)]
+pub struct Sources(Arc<Own>);
+
+type Own = BTreeMap<String, Arc<Source>>;
+
+impl Sources {
+    pub fn load(project: &Project) -> Result<Self> {
+        let mut own = Own::new();
+        if project.dir.join(FOLDER).is_dir() {
+            read_folder(&project.dir, "", &mut own)?;
+        }
+        check_names(&own, project)?;
+        Ok(Self(own.into()))
+    }
+
+    pub(super) fn own(&self, name: &str) -> Option<&Arc<Source>> {
+        self.0.get(name)
+    }
+
+    /// Whether the project replaces a file that built-in templates use.
+    pub(super) fn replace_a_part(&self) -> bool {
+        self.0.keys().any(|name| name != MAIN && builtin(name).is_some())
+    }
+
+    /// The file as it is written.
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
+        match name.strip_prefix("builtin/") {
+            Some(name) => builtin(name),
+            None => self.own(name).map(|source| source.text.as_str()).or_else(|| builtin(name)),
+        }
+    }
+
+    /// The file as Jinja is to read it.
+    pub(super) fn template(&self, name: &str) -> Option<String> {
+        let text = self.text(name)?;
+        Some(match name == MAIN && holds_only_blocks(text) {
+            // On the same line, so that the lines of errors stay right.
+            true => format!("{{% extends \"builtin/{MAIN}\" %}}{text}"),
+            false => text.to_owned(),
+        })
+    }
+}
+
+static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{%[-+]?\s*(block|endblock|extends)\b\s*(\w*)").expect("the pattern is valid")
+});
+
+/// A template with nothing outside its blocks can only mean to extend the built-in one.
+fn holds_only_blocks(text: &str) -> bool {
+    !text.contains("AS runtime") && !text.contains("extends") && {
+        let start = text.trim_start();
+        (start.starts_with("{%") || start.starts_with('#') || start.starts_with("{#"))
+            && STATEMENT.find(text).is_some_and(|first| {
+                !text[..first.start()].lines().any(|line| line.starts_with("FROM "))
+            })
+    }
+}
+
+fn read_folder(project: &Path, below: &str, own: &mut Own) -> Result<()> {
+    let folder = project.join(FOLDER).join(below);
+    for entry in
+        std::fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?
+    {
+        let entry = entry?;
+        let name = format!("{below}{}", entry.file_name().to_string_lossy());
+        let misnamed = below.is_empty()
+            && name.to_lowercase().starts_with("dockerfile")
+            && !name.ends_with('~');
+        if entry.file_type()?.is_dir() {
+            read_folder(project, &format!("{name}/"), own)?;
+        } else if name.ends_with(".j2") || builtin(&name).is_some() || misnamed {
+            let inside = entry.path().canonicalize()?.starts_with(project.canonicalize()?);
+            ensure!(inside, "{FOLDER}/{name} is a link that leaves the project");
+            let text = read_text(&entry.path(), MOST_TEMPLATE_BYTES)?;
+            if builtin(&name) != Some(&text) {
+                own.insert(
+                    name.clone(),
+                    Arc::new(Source { name: format!("{FOLDER}/{name}"), text }),
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Jinja passes over a block or a file that nothing asks for, which would hide a typo.
+fn check_names(own: &Own, project: &Project) -> Result<(), Problems> {
+    let mut problems = Problems::default();
+    for (name, source) in own {
+        let at = |span| Location { source: source.clone(), span };
+        let component = name.strip_prefix("components/").and_then(|name| name.strip_suffix(".j2"));
+        let is_included = own
+            .values()
+            .any(|other| other.name != source.name && other.text.contains(name.as_str()));
+        if let Some(component) = component {
+            problems.extend(
+                project
+                    .catalog
+                    .component(component)
+                    .err()
+                    .map(|fault| Problem::new(fault).at(at(0..0))),
+            );
+        } else if builtin(name).is_none() && !is_included {
+            let help = format!("put blocks in {FOLDER}/{MAIN}, or include this file from there");
+            problems.push(
+                Problem::new(format!("nothing uses {}", source.name)).help(help).at(at(0..0)),
+            );
+        } else if name == MAIN
+            && (holds_only_blocks(&source.text) || source.text.contains(&format!("builtin/{MAIN}")))
+        {
+            let known = STATEMENT
+                .captures_iter(builtin(MAIN).unwrap_or_default())
+                .filter(|found| &found[1] == "block");
+            let known: Vec<&str> = known.filter_map(|found| Some(found.get(2)?.as_str())).collect();
+            let mut depth = 0;
+            for found in STATEMENT.captures_iter(&source.text) {
+                let unknown = found.get(2).filter(|block| {
+                    depth == 0 && &found[1] == "block" && !known.contains(&block.as_str())
+                });
+                problems.extend(unknown.map(|block| {
+                    let problem =
+                        Problem::new(format!("the Dockerfile has no block `{}`", block.as_str()));
+                    problem
+                        .help(did_you_mean(block.as_str(), known.iter().copied()))
+                        .at(at(block.range()))
+                }));
+                depth += i32::from(&found[1] == "block") - i32::from(&found[1] == "endblock");
+            }
+        }
+    }
+    problems.or(())
+}
