@@ -9,7 +9,7 @@ use super::cgroup::Cgroup;
 use super::process::{Runner, ask};
 use super::{Abilities, CPU_PERIOD, Limits, Request, Settings, common_flags};
 use crate::compat::Version;
-use crate::input::short_hash;
+use crate::input::ShortHash;
 
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
@@ -103,7 +103,9 @@ impl Docker {
         common_flags(&mut command, request, settings, self.host_network);
         // BuildKit takes folders of one name for one folder, and then files of one size and time for
         // one file. Two images can have the same tag, so each recipe gets a name of its own.
-        let context = request.archive.with_file_name(short_hash(&request.recipe.to_string_lossy()));
+        let context = request
+            .archive
+            .with_file_name(ShortHash::of(&request.recipe.to_string_lossy()).to_string());
         std::os::unix::fs::symlink(request.recipe, &context)?;
         runner.run(command.arg(context))?;
 

@@ -12,7 +12,7 @@ pub use checked::{
     AptPackage, CondaSpec, GitRev, Identifier, ImageRef, Line, Pattern, PipRequirement,
     ProjectPath, Sha256, Timestamp, Url, check_format,
 };
-pub use hash::{short_hash, short_hash_of_bytes};
+pub use hash::ShortHash;
 pub use problem::{Location, Problem, Problems, Source};
 pub use quantity::{Seconds, Size};
 pub(crate) use spelt::spelt_as_string;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compat::Version;
-use crate::input::{CondaSpec, Pattern, PipRequirement, Sha256, Timestamp, Url, short_hash};
+use crate::input::{CondaSpec, Pattern, PipRequirement, Sha256, ShortHash, Timestamp, Url};
 
 /// Everything that decides a Python set. While none of it changes, the set is kept.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -92,7 +92,7 @@ impl PythonSet {
 
 impl PythonInputs {
     pub fn key(&self) -> String {
-        short_hash(self)
+        ShortHash::of(self).to_string()
     }
 
     /// uv resolves for 3.6 and later. Older interpreters take exact pins.
@@ -103,7 +103,7 @@ impl PythonInputs {
 
 impl CondaInputs {
     pub fn key(&self) -> String {
-        short_hash(self)
+        ShortHash::of(self).to_string()
     }
 }
 

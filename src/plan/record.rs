@@ -1,17 +1,18 @@
 //! `generated/plan.json`: a plan as it was rendered, since an old revision cannot be planned again.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::to_string;
+use serde_json::{to_string, to_writer};
 
 use super::{Pin, Plan, Reach, Recipe};
 use crate::compat::{Finding, Stack};
 use crate::host::Host;
-use crate::input::{short_hash, short_hash_of_bytes};
+use crate::input::ShortHash;
 use crate::lock::Lock;
 use crate::matrix::{Allow, Budget};
 
@@ -61,8 +62,8 @@ struct RecipeToRecord<'a> {
     reach: &'a Reach,
     stack: &'a Stack,
     findings: &'a [Finding],
-    budget: Budget,
-    pins: Vec<Arc<str>>,
+    budget: &'a Budget,
+    pins: Vec<ShortHash>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -90,28 +91,30 @@ impl Record {
 
     /// The record of `plan`, one entry a line.
     pub fn text(plan: &Plan, lock: &Lock) -> Result<String> {
-        let mut pin_keys: HashMap<RecordedPin, Arc<str>> = HashMap::default();
-        let mut by_pin: HashMap<*const Pin, Vec<Arc<str>>> = HashMap::default();
-        let mut keys: HashMap<*const Recipe, String> = HashMap::default();
-        let mut recipes = BTreeMap::new();
+        let (mut recipes, mut pins) = (BTreeMap::new(), BTreeMap::new());
+        let mut pin_keys: HashMap<*const Pin, Vec<ShortHash>> = HashMap::default();
+        let mut recipe_keys: HashMap<*const Recipe, ShortHash> = HashMap::default();
+        let mut json = Vec::new();
         for (_, recipe) in plan.recipes() {
-            let mut pins = Vec::with_capacity(recipe.pins.len());
+            let mut own = Vec::with_capacity(recipe.pins.len());
             for pin in &recipe.pins {
-                let key = |entry| {
-                    pin_keys.entry(entry).or_insert_with_key(|it| short_hash(it).into()).clone()
+                let keep = |entry: RecordedPin| {
+                    let key = ShortHash::of(&entry);
+                    pins.insert(key, entry);
+                    key
                 };
-                let keys = || recorded(pin, lock).into_iter().map(key).collect();
-                pins.extend_from_slice(by_pin.entry(Arc::as_ptr(pin)).or_insert_with(keys));
+                let keys = || recorded(pin, lock).into_iter().map(keep).collect();
+                own.extend_from_slice(pin_keys.entry(Arc::as_ptr(pin)).or_insert_with(keys));
             }
-            pins.sort_unstable();
-            pins.dedup();
+            own.sort_unstable();
+            own.dedup();
             let Recipe { components, reach, stack, findings, budget, .. } = recipe;
-            let borrowed =
-                RecipeToRecord { components, reach, stack, findings, budget: *budget, pins };
-            let json = to_string(&borrowed)?;
-            let key = short_hash_of_bytes(json.as_bytes());
-            keys.insert(recipe, key.clone());
-            recipes.insert(key, json);
+            let entry = RecipeToRecord { components, reach, stack, findings, budget, pins: own };
+            let start = json.len();
+            to_writer(&mut json, &entry)?;
+            let key = ShortHash::of_bytes(&json[start..]);
+            recipe_keys.insert(recipe, key);
+            recipes.insert(key, start..json.len());
         }
         let tags = plan.tags.iter().map(|tag| RecordedTag {
             image: tag.image.clone(),
@@ -120,19 +123,25 @@ impl Record {
             aliases: tag.aliases.clone(),
             runs_on: tag.runs_on.clone(),
             waivers: tag.waivers.clone(),
-            recipe: keys[&Arc::as_ptr(&tag.recipe)].clone(),
+            recipe: recipe_keys[&Arc::as_ptr(&tag.recipe)].to_string(),
         });
-        let pins: BTreeMap<_, _> = pin_keys.iter().map(|(pin, key)| (key, pin)).collect();
 
+        let mut text = Vec::with_capacity(json.len() * 5 / 4);
         let registry = to_string(&plan.registry)?;
-        let mut text = format!("{{\n  \"schema\": {FORMAT},\n  \"registry\": {registry},\n");
-        section(&mut text, "\"hosts\": [", plan.hosts.iter().map(to_string), "],")?;
-        section(&mut text, "\"tags\": [", tags.map(|tag| to_string(&tag)), "],")?;
-        let recipes = recipes.iter().map(|(key, json)| Ok(format!("\"{key}\": {json}")));
-        section(&mut text, "\"recipes\": {", recipes, "},")?;
-        let pins = pins.iter().map(|(key, pin)| Ok(format!("\"{key}\": {}", to_string(pin)?)));
-        section(&mut text, "\"pins\": {", pins, "}")?;
-        Ok(text + "}\n")
+        write!(text, "{{\n  \"schema\": {FORMAT},\n  \"registry\": {registry},\n")?;
+        section(&mut text, ("\"hosts\": [", "],"), &plan.hosts, |text, host| {
+            Ok(to_writer(text, host)?)
+        })?;
+        section(&mut text, ("\"tags\": [", "],"), tags, |text, tag| Ok(to_writer(text, &tag)?))?;
+        section(&mut text, ("\"recipes\": {", "},"), recipes, |text, (key, place)| {
+            write!(text, "\"{key}\": ")?;
+            Ok(text.write_all(&json[place])?)
+        })?;
+        section(&mut text, ("\"pins\": {", "}"), pins, |text, (key, pin)| {
+            Ok(write!(text, "\"{key}\": {}", to_string(&pin)?)?)
+        })?;
+        text.extend(b"}\n");
+        Ok(String::from_utf8(text)?)
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -158,18 +167,18 @@ impl Record {
     }
 }
 
-fn section(
-    text: &mut String,
-    open: &str,
-    entries: impl Iterator<Item = serde_json::Result<String>>,
-    close: &str,
+fn section<T>(
+    text: &mut Vec<u8>,
+    (open, close): (&str, &str),
+    entries: impl IntoIterator<Item = T>,
+    write_entry: impl Fn(&mut Vec<u8>, T) -> Result<()>,
 ) -> Result<()> {
-    text.extend(["  ", open]);
-    for (index, entry) in entries.enumerate() {
-        text.extend([if index == 0 { "\n    " } else { ",\n    " }, &entry?]);
+    write!(text, "  {open}")?;
+    for (index, entry) in entries.into_iter().enumerate() {
+        text.extend(if index == 0 { "\n    " } else { ",\n    " }.bytes());
+        write_entry(text, entry)?;
     }
-    text.extend(["\n  ", close, "\n"]);
-    Ok(())
+    Ok(write!(text, "\n  {close}\n")?)
 }
 
 fn recorded(pin: &Pin, lock: &Lock) -> Vec<RecordedPin> {

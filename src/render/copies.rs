@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::File;
+use super::write::StagedLock;
 use crate::input::{Problem, Problems};
 use crate::plan::{Copied, GENERATED, Plan, Tag};
 
 const MOST_BYTES: u64 = 64 << 20;
 const MOST_FILES: usize = 20_000;
-/// Version control and caches, which are no part of a source.
-const LEFT_OUT: [&str; 4] = [".git", "__pycache__", ".DS_Store", ".imagegen"];
+/// Version control, caches and passing files, which are no part of a source.
+const LEFT_OUT: [&str; 5] = [".git", "__pycache__", ".DS_Store", ".imagegen", StagedLock::FILE];
 
 /// Each path's files, named from that path.
 pub struct Copies(HashMap<String, Vec<File>>);

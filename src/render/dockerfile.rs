@@ -14,7 +14,7 @@ use crate::input::{Problem, Problems};
 use crate::plan::{Plan, Project, Tag};
 
 /// Taking each step for this many tags in a row keeps its code in the processor's cache.
-const BATCH: usize = 32;
+const BATCH: usize = 16;
 
 pub fn recipes<T: Send>(project: &Project, plan: &Plan, take: Take<'_, T>) -> Result<Vec<T>> {
     let sources = Sources::load(project)?;

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::stages::Stages;
 use super::targets::Targets;
 use super::templates::Templates;
+use crate::compat::Archs;
 use crate::input::Problem;
 use crate::plan::{Recipe, Tag};
 
@@ -18,7 +19,8 @@ use crate::plan::{Recipe, Tag};
 #[derive(Default)]
 pub struct Values<'a> {
     stages: Stages<'a>,
-    /// By type and serialised form. `==` would not do: it takes the version 12.4 for 12.4.0.
+    targets: HashMap<Option<&'a Archs>, Value>,
+    /// By name and serialised form. `==` would not do: it takes the version 12.4 for 12.4.0.
     known: HashMap<Vec<u8>, Value>,
     key: Vec<u8>,
 }
@@ -26,32 +28,30 @@ pub struct Values<'a> {
 impl<'a> Values<'a> {
     pub fn of(&mut self, tag: &'a Tag, templates: &Templates) -> Result<Value, Problem> {
         let Recipe { components, reach, resolution, steps, .. } = &*tag.recipe;
-        let archs = resolution.archs.as_ref();
-        let targets = || Value::from(Serde(archs.map(Targets::new)));
         let library_names = Vec::from_iter(steps.libraries.iter().map(|library| &library.name));
         let named = [
             ("image", tag.image.as_str().into()),
             ("tag", tag.tag.as_str().into()),
-            ("vars", self.shared(&tag.vars)),
+            self.shared("vars", &tag.vars),
             ("summary", summary(&tag.recipe).into()),
             ("components", Serde(components).into()),
-            ("flavor", self.shared(&steps.flavor)),
-            ("system", self.shared(&steps.system)),
-            ("cuda", self.shared(&steps.cuda)),
-            ("python", self.shared(&steps.python)),
-            ("gcc_apt", self.shared(&steps.gcc_apt)),
+            self.shared("flavor", &steps.flavor),
+            self.shared("system", &steps.system),
+            self.shared("cuda", &steps.cuda),
+            self.shared("python", &steps.python),
+            self.shared("gcc_apt", &steps.gcc_apt),
             ("gcc_suffix", Serde(&steps.gcc_suffix).into()),
-            ("targets", self.made(&archs, targets)),
+            ("targets", self.targets(resolution.archs.as_ref())),
             ("min_driver", Serde(&reach.min_driver).into()),
             ("capabilities", Serde(&reach.capabilities).into()),
             ("shared", self.stages.of(tag, templates)?),
-            ("library_names", self.shared(&library_names)),
-            ("compiled", self.shared(&steps.compiled)),
-            ("apt", self.shared(&steps.apt)),
-            ("environment", self.shared(&environment(&tag.recipe))),
-            ("files", self.shared(&steps.files)),
-            ("run", self.shared(&steps.run)),
-            ("proofs", self.shared(&steps.proofs)),
+            self.shared("library_names", &library_names),
+            self.shared("compiled", &steps.compiled),
+            self.shared("apt", &steps.apt),
+            self.shared("environment", &environment(&tag.recipe)),
+            self.shared("files", &steps.files),
+            self.shared("run", &steps.run),
+            self.shared("proofs", &steps.proofs),
             ("labels", Serde(labels(tag)).into()),
             ("user", Serde(&steps.user).into()),
             ("workdir", Serde(&steps.workdir).into()),
@@ -61,20 +61,20 @@ impl<'a> Values<'a> {
         Ok(Value::from_object(Named(named.into_iter().collect())))
     }
 
-    fn shared(&mut self, value: &impl Serialize) -> Value {
-        self.made(value, || Value::from(Serde(value)))
+    fn targets(&mut self, archs: Option<&'a Archs>) -> Value {
+        self.targets.entry(archs).or_insert_with(|| Serde(archs.map(Targets::new)).into()).clone()
     }
 
-    /// What `make` gave when it was first asked about this `input`.
-    fn made<T: Serialize>(&mut self, input: &T, make: impl FnOnce() -> Value) -> Value {
+    fn shared(&mut self, name: &'static str, input: &impl Serialize) -> (&'static str, Value) {
+        let make = || Value::from(Serde(input));
         self.key.clear();
-        if postcard::to_io(&(std::any::type_name::<T>(), input), &mut self.key).is_err() {
-            return make();
+        if postcard::to_io(&(name, input), &mut self.key).is_err() {
+            return (name, make());
         }
         if let Some(value) = self.known.get(&self.key) {
-            return value.clone();
+            return (name, value.clone());
         }
-        self.known.entry(self.key.clone()).or_insert_with(make).clone()
+        (name, self.known.entry(self.key.clone()).or_insert_with(make).clone())
     }
 }
 

@@ -16,6 +16,7 @@ use foldhash::HashMap;
 use super::drift::{Drift, MANIFEST};
 use super::{File, NOTICE};
 use crate::input::list;
+use crate::lock::{self, Lock};
 use crate::plan::GENERATED;
 
 pub(super) const STAGING: &str = "generated/.staging";
@@ -36,19 +37,38 @@ impl Turn {
     }
 }
 
-/// Replaces one file of the project, whole or not at all.
-pub fn replace(dir: &Path, name: &str, text: &str) -> Result<()> {
-    let (path, staged) = (dir.join(name), dir.join(format!("{name}.new")));
-    let write = || {
-        let _ = fs::remove_file(&staged);
-        let mut file = OpenOptions::new().write(true).create_new(true).open(&staged)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(&staged, &path)
-    };
-    write()
-        .inspect_err(|_| drop(fs::remove_file(&staged)))
-        .with_context(|| format!("cannot write {name}"))
+/// A new lock, safe on disk beside the old one. Dropped, it is deleted.
+pub struct StagedLock<'a>(&'a Path);
+
+impl<'a> StagedLock<'a> {
+    pub(super) const FILE: &'static str = ".matrix.lock.staging";
+
+    pub fn new(dir: &'a Path, lock: &Lock) -> Result<Self> {
+        let (staged, path, text) = (Self(dir), dir.join(Self::FILE), lock.to_text()?);
+        let write = || {
+            Self::remove(dir);
+            let mut file = OpenOptions::new().write(true).create_new(true).open(&path)?;
+            file.write_all(text.as_bytes())?;
+            file.sync_all()
+        };
+        write().with_context(|| format!("cannot write {}", lock::FILE))?;
+        Ok(staged)
+    }
+
+    pub fn commit(self) -> Result<()> {
+        fs::rename(self.0.join(Self::FILE), self.0.join(lock::FILE))
+            .with_context(|| format!("cannot write {}", lock::FILE))
+    }
+
+    fn remove(dir: &Path) {
+        let _ = fs::remove_file(dir.join(Self::FILE));
+    }
+}
+
+impl Drop for StagedLock<'_> {
+    fn drop(&mut self) {
+        Self::remove(self.0);
+    }
 }
 
 /// Files on their way into the project. Dropped, it leaves nothing behind.
@@ -66,6 +86,7 @@ impl<'a> Staging<'a> {
         if had_generated {
             remove_staging(&path)?;
         }
+        StagedLock::remove(dir);
         folders.exists.insert(GENERATED.to_owned(), true);
         Ok(Self { folders, path, had_generated })
     }
@@ -81,8 +102,8 @@ impl<'a> Staging<'a> {
         write().with_context(|| format!("cannot write {}; nothing was changed", file.path))
     }
 
-    /// Mends `drift`, whose files have been added. `before` runs before anything is replaced.
-    pub fn commit(mut self, drift: &Drift, before: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Mends `drift`, whose files have been added. `lock` is replaced first.
+    pub fn commit(mut self, drift: &Drift, lock: Option<StagedLock<'_>>) -> Result<()> {
         if !drift.foreign.is_empty() {
             bail!(
                 "{} would be replaced, and imagegen did not write it; move it away",
@@ -90,7 +111,7 @@ impl<'a> Staging<'a> {
             );
         }
         if drift.is_empty() {
-            return before();
+            return lock.map_or(Ok(()), StagedLock::commit);
         }
         let (dir, staging) = (self.folders.dir, &self.path);
         let added = drift.changed.iter().chain(&drift.missing).filter(|path| *path != MANIFEST);
@@ -104,7 +125,7 @@ impl<'a> Staging<'a> {
             .and_then(|()| fs::write(staging.join("during"), manifest(BTreeSet::from_iter(both))))
             .and_then(|()| fs::write(staging.join("after"), manifest(&drift.owned)))
             .with_context(|| format!("cannot write {MANIFEST}; nothing was changed"))?;
-        before()?;
+        lock.map_or(Ok(()), StagedLock::commit)?;
 
         fs::rename(staging.join("during"), dir.join(MANIFEST))?;
         for path in &drift.stale {

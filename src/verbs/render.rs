@@ -1,6 +1,8 @@
 //! `render`: the matrix to `generated/`, or how the two differ.
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
+use std::thread;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -10,7 +12,7 @@ use crate::lock;
 use crate::plan::{Plan, Project};
 use crate::render::File;
 use crate::render::drift::Drift;
-use crate::render::write::{self, Staging};
+use crate::render::write::{StagedLock, Staging};
 
 #[derive(Debug, Serialize)]
 pub struct Rendered {
@@ -38,20 +40,25 @@ pub enum Mode {
 /// The drift is what was found, and in [`Mode::Write`] what has been mended.
 pub fn render(project: &Project, plan: &Plan, mode: Mode) -> Result<Rendered> {
     let has_lock = project.dir.join(lock::FILE).exists();
-    let new_lock = || {
-        let lock = plan.lock(&project.lock);
-        (!has_lock || lock != project.lock).then(|| lock.to_text()).transpose()
-    };
     let staging = (mode == Mode::Write).then(|| Staging::new(&project.dir)).transpose()?;
     let stage = |file: &File| staging.iter().try_for_each(|staging| staging.add(file));
-    let (new_lock, drift) = rayon::join(new_lock, || Drift::of(project, plan, stage));
-    let (mut drift, new_lock) = (drift?, new_lock?);
+    let stage_lock = || -> Result<_> {
+        let lock = plan.lock(&project.lock);
+        let differs = !has_lock || lock != project.lock;
+        let staged = || StagedLock::new(&project.dir, &lock);
+        Ok((differs, (differs && mode == Mode::Write).then(staged).transpose()?))
+    };
+    // The lock waits for the disk, so it has a thread beside those that render.
+    let (drift, staged_lock) = thread::scope(|scope| {
+        let staged_lock = scope.spawn(stage_lock);
+        (Drift::of(project, plan, stage), staged_lock.join())
+    });
+    let mut drift = drift?;
+    let (lock_differs, new_lock) = staged_lock.unwrap_or_else(|panic| resume_unwind(panic))?;
     if let Some(staging) = staging {
-        staging.commit(&drift, || {
-            new_lock.iter().try_for_each(|text| write::replace(&project.dir, lock::FILE, text))
-        })?;
+        staging.commit(&drift, new_lock)?;
     }
-    if new_lock.is_some() {
+    if lock_differs {
         (if has_lock { &mut drift.changed } else { &mut drift.missing })
             .push(lock::FILE.to_owned());
     }

@@ -4,7 +4,8 @@ mod faults;
 mod reuse;
 mod sources;
 
-use anyhow::Result;
+use std::io::{self, Write};
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, context,
@@ -56,11 +57,15 @@ impl Templates {
 
         let (all, reuses) = (sources.clone(), !sources.replace_a_part());
         environment.set_loader(move |name| {
-            let reused = reuse::in_place_of(name).filter(|_| reuses);
-            Ok(reused.or_else(|| all.template(name)))
+            let is_builtin = all.own(name).is_none();
+            let rewritten = || reuse::rewritten(name.trim_start_matches("builtin/"));
+            Ok((reuses && is_builtin).then(rewritten).flatten().or_else(|| all.template(name)))
         });
-        let reuse = Reuse::default();
-        environment.add_function("reuse", move |state: &State, name: &str| reuse.text(state, name));
+        if reuses {
+            let reuse = Reuse::default();
+            environment
+                .add_function("reuse", move |state: &State, name: &str| reuse.text(state, name));
+        }
         let all = sources.clone();
         environment.add_filter("template", move |component: &str| {
             let own = format!("components/{component}.j2");
@@ -91,16 +96,31 @@ impl Templates {
     }
 
     fn render(&self, name: &str, context: &Value, tag: &Tag) -> Result<Vec<u8>, Problem> {
-        let mut text = Vec::with_capacity(USUAL_OUTPUT_BYTES);
+        let mut output = Output(Vec::with_capacity(USUAL_OUTPUT_BYTES));
         let template = self.environment.get_template(name);
-        let rendered = template.and_then(|it| it.render_captured_to(context.clone(), &mut text));
-        match rendered {
-            Ok(_) if text.len() <= MOST_OUTPUT_BYTES => Ok(text),
-            Ok(_) => Err(Problem::new(format!(
+        match template.and_then(|it| it.render_captured_to(context.clone(), &mut output)) {
+            Ok(_) => Ok(output.0),
+            Err(error) if error.kind() == ErrorKind::WriteFailure => Err(Problem::new(format!(
                 "the Dockerfile of {} is larger than the limit of 4 MiB",
                 tag.name()
             ))),
             Err(error) => Err(self.problem(&error, context, &tag.name())),
         }
+    }
+}
+
+/// Stops a template as soon as it passes the limit.
+struct Output(Vec<u8>);
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MOST_OUTPUT_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -5,40 +5,36 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use foldhash::HashMap;
 use minijinja::tests::is_sameas;
 use minijinja::value::Object;
-use minijinja::{Error, ErrorKind, State, Value};
+use minijinja::{Error, State, Value};
 
 use super::STAGE;
+use super::sources::{MAIN, builtin};
 
-/// The built-in templates that are worth it. None includes itself, and none changes a value.
-const REUSED: [&str; 9] = [
-    "recipe/builder.j2",
-    "recipe/component.j2",
-    "recipe/devel.j2",
-    "recipe/packages.j2",
-    "recipe/proof/components.j2",
-    "recipe/proof/platform.j2",
-    "recipe/proof/setup.j2",
-    "recipe/python-downloads.j2",
-    "recipe/targets.j2",
-];
+/// The built-in templates that run for every tag. What they include is reused.
+const FRAMES: [&str; 2] = [MAIN, "recipe/proof.j2"];
 
-/// The texts kept of each. Tags that are alike come in a row, and a miss searches all.
+/// The texts kept of each template. Tags that are alike come in a row, and a miss searches all.
 const MOST_TEXTS: usize = 64;
 
-/// What to load for the template `name`, if its text is reused. Within another such template,
-/// where `templates` is defined, it is plainly included, so that what it reads is watched too.
-pub fn in_place_of(name: &str) -> Option<String> {
-    REUSED.contains(&name).then(|| {
-        format!(
-            r#"{{% if templates is defined %}}{{% include "builtin/{name}" %}}{{% else %}}{{{{ reuse("{name}") }}}}{{% endif %}}"#
-        )
-    })
+/// The built-in template `name`, with a call to `reuse` for each include if it is a frame. Each call
+/// is as long as the include, so that the places of errors stay right.
+pub fn rewritten(name: &str) -> Option<String> {
+    let text = builtin(name).filter(|_| FRAMES.contains(&name))?;
+    let rewrite = |line: &str| {
+        let included = line.strip_prefix("{% include ").and_then(|it| it.strip_suffix(" %}\n"));
+        match included.filter(|it| !FRAMES.contains(&it.trim_matches('"'))) {
+            Some(included) => format!("{{{{ reuse({included}) -}}}}\n"),
+            None => line.to_owned(),
+        }
+    };
+    Some(text.split_inclusive('\n').map(rewrite).collect())
 }
 
 #[derive(Default)]
-pub struct Reuse([Mutex<Known>; REUSED.len()]);
+pub struct Reuse(Mutex<HashMap<String, Known>>);
 
 #[derive(Default)]
 struct Known {
@@ -58,16 +54,17 @@ struct Text {
 impl Reuse {
     /// What including the built-in template `name` would give where `state` stands.
     pub fn text(&self, state: &State, name: &str) -> Result<Value, Error> {
-        let at = REUSED.iter().position(|reused| *reused == name);
-        let at = at.ok_or_else(|| Error::from(ErrorKind::TemplateNotFound))?;
-        let mut known = locked(&self.0[at]);
+        let (name, mut known) = locked(&self.0)
+            .remove_entry(name)
+            .unwrap_or_else(|| (name.to_owned(), Known::default()));
         let values = known.values(state);
         let is_it = |text: &Text| text.values.iter().zip(&values).all(|(a, b)| is_sameas(a, b));
         let found = known.texts.iter().position(is_it).and_then(|at| known.texts.remove(at));
-        let found = found.map_or_else(|| known.render(state, name), Ok)?;
+        let found = found.map_or_else(|| known.render(state, &name), Ok)?;
         let (text, fuel) = (found.text.clone(), found.fuel);
         known.texts.truncate(MOST_TEXTS - 1);
         known.texts.push_front(found);
+        locked(&self.0).insert(name, known);
         state.consume_fuel(fuel)?;
         Ok(text)
     }

@@ -52,9 +52,10 @@ impl Sources {
         self.0.get(name)
     }
 
-    /// Whether the project replaces a file that built-in templates use.
+    /// Whether the project has a file that built-in templates include.
     pub(super) fn replace_a_part(&self) -> bool {
-        self.0.keys().any(|name| name != MAIN && builtin(name).is_some())
+        let is_part = |name: &str| builtin(name).is_some() || name.starts_with("components/");
+        self.0.keys().any(|name| name != MAIN && is_part(name))
     }
 
     /// The file as it is written.

@@ -18,7 +18,7 @@ use crate::lock::{self, FilePin, Lock, PythonInputs, conda, git, python};
 use crate::net::Client;
 use crate::plan::{Missing, Project};
 use crate::registry::{Reference, Repository};
-use crate::render::write;
+use crate::render::write::StagedLock;
 
 pub struct Locker<'a> {
     project: Project,
@@ -75,7 +75,7 @@ impl<'a> Locker<'a> {
         let new = plan.lock(&self.project.lock);
         refuse_changed_packages(&self.old, &new)?;
         if new != self.old || !self.project.dir.join(lock::FILE).exists() {
-            write::replace(&self.project.dir, lock::FILE, &new.to_text()?)?;
+            StagedLock::new(&self.project.dir, &new)?.commit()?;
         }
         Ok(changes::between(&self.old, &new))
     }

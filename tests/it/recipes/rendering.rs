@@ -168,15 +168,27 @@ fn a_killed_render_leaves_whole_files_and_the_next_mends_the_rest() {
         while !project.path(sign).exists() && child.try_wait().unwrap().is_none() {}
         child.kill().unwrap();
         child.wait().unwrap();
-        for (path, bytes) in tree(project.root())
-            .iter()
-            .filter(|(path, _)| !path.contains("/.") && !path.ends_with(".new"))
+        for (path, bytes) in
+            tree(project.root()).iter().filter(|(path, _)| !path.contains(".staging"))
         {
             assert!(old.get(path) == Some(bytes) || new.get(path) == Some(bytes), "{path}");
         }
     }
     project.run(&["render"]).exits(0);
     assert_eq!(tree(project.root()), new);
+}
+
+#[test]
+fn a_lock_left_half_staged_is_cleared_away_and_a_users_copy_is_not() {
+    let project = Project::with_matrix(ONE_IMAGE);
+    project.write("matrix.lock.new", "mine");
+    project.run(&["render"]).exits(0);
+    assert_eq!(project.read("matrix.lock.new"), "mine");
+    let whole = tree(project.root());
+
+    project.write(".matrix.lock.staging", "sche");
+    project.run(&["render"]).exits(0);
+    assert_eq!(tree(project.root()), whole);
 }
 
 #[test]

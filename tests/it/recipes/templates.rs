@@ -89,6 +89,14 @@ fn a_template_that_never_ends_is_stopped() {
 }
 
 #[test]
+fn a_template_is_stopped_as_soon_as_its_output_passes_the_limit() {
+    // Run to its end, this would write 50 GB before it reached the typo.
+    let flood = "{% block extra %}{% set text = 'x' * 1000000 %}\
+                 {% for a in range(50000) %}{{ text }}{% endfor %}{{ typo }}{% endblock %}";
+    refused("Dockerfile.j2", flood).says("larger than the limit of 4 MiB");
+}
+
+#[test]
 fn reusing_text_across_tags_changes_no_recipe() {
     let with_templates = |templates: &[(&str, &str)]| {
         let project = Project::empty();
