@@ -3,6 +3,7 @@
 mod cubin;
 mod elf;
 mod fatbin;
+mod names;
 mod seekable;
 mod stream;
 #[cfg(test)]

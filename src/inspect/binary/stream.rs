@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::elf::{Elf, Random};
 use super::fatbin::{self, Forward};
+use super::names::NameTables;
 use super::{Binary, MAGIC, describe};
 
 /// The most that is kept of one file.
@@ -50,6 +51,7 @@ impl StreamReader {
             size,
             bytes: &mut self.kept,
             ranges: Vec::new(),
+            names: NameTables::default(),
             asked: Vec::new(),
             missed: false,
         };
@@ -57,9 +59,11 @@ impl StreamReader {
         if pass.peek(0, MAGIC.len())? != MAGIC {
             return Ok(Ok(None));
         }
-        let start = pass.peek(0, FIRST_LOOK)?;
-        let wanted = if attempt.passes == 0 { likely_tables(start, size) } else { attempt.wanted };
-        pass.keep(wanted);
+        let start = &mut Start { bytes: pass.peek(0, FIRST_LOOK)?, size };
+        let elf = Elf::read(start).unwrap_or_default();
+        let loaded = elf.loads().map(|segment| segment.place.clone()).collect();
+        pass.kept.names = NameTables::outside(loaded);
+        pass.keep(if attempt.passes == 0 { likely_tables(&elf, size) } else { attempt.wanted });
         let containers = fatbin::scan(&mut pass, 0..size)?;
         pass.peek(size, 0)?;
         let binary = describe(&mut pass.kept, |_| Ok(containers.clone()))?;
@@ -76,10 +80,8 @@ fn around(range: &Range<u64>) -> Range<u64> {
 }
 
 /// The likeliest first.
-fn likely_tables(start: &[u8], size: u64) -> Vec<Range<u64>> {
-    let mut ranges = vec![around(&(0..0)), around(&(size..size))];
-    let Ok(elf) = Elf::read(&mut Start { bytes: start, size }) else { return ranges };
-    ranges.push(around(&elf.section_table));
+fn likely_tables(elf: &Elf, size: u64) -> Vec<Range<u64>> {
+    let mut ranges = vec![around(&(0..0)), around(&(size..size)), around(&elf.section_table)];
     if let Some(dynamic) = elf.dynamic() {
         ranges.push(around(&dynamic.place));
         // patchelf moves the tables that it grows to new segments at the end.
@@ -112,12 +114,14 @@ struct Kept<'a> {
     /// Ascending and apart; their contents follow each other in `bytes`.
     ranges: Vec<Range<u64>>,
     bytes: &'a mut Vec<u8>,
+    names: NameTables,
     asked: Vec<Range<u64>>,
     missed: bool,
 }
 
 impl Kept<'_> {
     fn offer(&mut self, offset: u64, bytes: &[u8]) {
+        self.names.offer(offset, bytes);
         for range in &self.ranges {
             let (start, end) =
                 (range.start.max(offset), range.end.min(offset + bytes.len() as u64));
@@ -150,8 +154,9 @@ impl Random for Kept<'_> {
             }
             before += range.end - range.start;
         }
-        self.missed = true;
-        None
+        let names = self.names.bytes(&wanted);
+        self.missed |= names.is_none();
+        names.map(<[u8]>::to_vec)
     }
 }
 

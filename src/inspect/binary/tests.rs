@@ -118,6 +118,16 @@ fn tables_beyond_what_a_stream_keeps_take_more_passes() {
 }
 
 #[test]
+fn section_names_amid_symbols_take_one_pass() {
+    // In these steps the table crosses the boundary between two searches.
+    let first = (1 << 20) - (32 << 10) - sample().bytes().len();
+    for before in (first..first + 512).step_by(8).chain([1 << 20]) {
+        let bytes = sample().with_symbols([before, 600 << 10]).bytes();
+        assert_eq!(from_stream(&bytes, 1 << 16), (from_disk(&bytes), 1), "{before}");
+    }
+}
+
+#[test]
 fn the_compiler_is_found_however_a_cubin_is_packed() {
     let cubin =
         [b"\x7fELF".as_slice(), &[0; 60], b"Cuda compilation tools, release 13.1, V13.1.80"]

@@ -11,6 +11,8 @@ pub struct Elf {
     without_sections: bool,
     /// Bytes between the headers and the tables.
     padding: usize,
+    /// Bytes that are not loaded, before and after the names of the sections.
+    symbols: [usize; 2],
 }
 
 /// A container for targets such as `sm_70 sm_90a compute_90`, as a CUDA release would write it.
@@ -113,6 +115,11 @@ impl Elf {
         Self { padding, ..self }
     }
 
+    #[allow(dead_code, reason = "only the unit tests use it")]
+    pub fn with_symbols(self, symbols: [usize; 2]) -> Self {
+        Self { symbols, ..self }
+    }
+
     pub fn bytes(&self) -> Vec<u8> {
         let word = if self.is_32_bit { 4 } else { 8 };
         let mut file = vec![0; 256 + self.padding];
@@ -146,7 +153,9 @@ impl Elf {
         entries.iter().for_each(|(tag, value)| put(&mut table, &[(*tag, word), (*value, word)]));
         let dynamic = append(&table);
 
+        let (loaded, _) = append(&vec![0; self.symbols[0]]);
         let names = append(b"\0.nv_fatbin\0__nv_relfatbin\0.shstrtab\0");
+        append(&vec![0; self.symbols[1]]);
         let mut sections = Vec::new();
         for (name, kind, (offset, size)) in
             [(0, 0, (0, 0)), (27, 3, names), (1, 1, fatbin), (12, 1, relocatable)]
@@ -179,7 +188,7 @@ impl Elf {
             ],
         );
         put(&mut head, &[(sizes[2], 2), (4, 2), (1, 2)]);
-        for (kind, (offset, size)) in [(1, (0, names.0)), (2, dynamic)] {
+        for (kind, (offset, size)) in [(1, (0, loaded)), (2, dynamic)] {
             put(
                 &mut head,
                 &[
