@@ -17,6 +17,8 @@ const CUDA: [&str; 10] =
 const CUDNN: [&str; 5] = ["8.9", "9.1", "9.5", "9.8", "9.10"];
 const NCCL: [&str; 10] =
     ["2.18", "2.19", "2.20", "2.21", "2.22", "2.23", "2.24", "2.25", "2.26", "2.27"];
+/// One for each image, so that no two of ten thousand tags have the same recipe either.
+const APT: [&str; 10] = ["git", "curl", "vim", "less", "wget", "make", "jq", "zip", "htop", "tmux"];
 
 /// The same thousand images with hpccm's building blocks: its base image supplies CUDA. With a
 /// second argument there is no NCCL, and the release only tells tags apart.
@@ -56,9 +58,9 @@ fn matrix(images: usize, hosts: usize) -> String {
         text += &format!("[hosts.h{host}]\ndriver = \"{driver}.99\"\ngpus = [\"{gpu}\"]\n");
     }
     let names: Vec<String> = (0..hosts).map(|host| format!("h{host}")).collect();
-    for image in 0..images {
+    for (image, package) in APT.iter().enumerate().take(images) {
         text += &format!(
-            "[images.i{image}]\nruns-on = {names:?}\napt = [\"git\"]\n\
+            "[images.i{image}]\nruns-on = {names:?}\napt = [{package:?}]\n\
              matrix = {{ cuda = {CUDA:?}, cudnn = {CUDNN:?}, nccl = {NCCL:?}, flavor = [\"runtime\", \"devel\"] }}\n"
         );
     }
