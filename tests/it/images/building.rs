@@ -125,7 +125,8 @@ fn a_build_is_stopped_when_its_time_is_up() {
     let project = rendered("budget.time = '5s'", &plain("a", &format!("{sleep}; true")));
     for engine in ENGINES {
         let built = images(Run::of(&mut build(&project, engine, &[])), 1);
-        assert_eq!(findings(&built[0]), ["fail budget-exceeded"], "{engine:?}");
+        let log = project.read(".imagegen/logs/a/x.log");
+        assert_eq!(findings(&built[0]), ["fail budget-exceeded"], "{engine:?}: {log}");
         lab::wait_until("the step is gone", || process(&sleep).is_none());
     }
 }
