@@ -11,6 +11,9 @@ use super::{
 };
 use crate::compat::Version;
 
+/// Most stages wait for a download, so more of them run at once than there may be cores.
+const PARALLEL_STAGES: u32 = 4;
+
 pub struct Buildah {
     pub(super) program: &'static str,
     limits: bool,
@@ -50,6 +53,10 @@ impl Buildah {
         }
         if let Some(quota) = request.limits.cpu_quota().filter(|_| self.limits) {
             command.args([format!("--cpu-period={CPU_PERIOD}"), format!("--cpu-quota={quota}")]);
+        }
+        // A limit holds for each step, so stages side by side would take several budgets.
+        if request.limits.memory.is_none() && request.limits.cpus.is_none() {
+            command.arg(format!("--jobs={PARALLEL_STAGES}"));
         }
         for (at, local) in request.offline.iter().flat_map(|it| &it.images).enumerate() {
             let id = self.load(local, &folder.join(format!("base-{at}")), runner)?;

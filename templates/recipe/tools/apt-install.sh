@@ -3,7 +3,7 @@
 # else from the system's sources. It leaves nothing behind that differs from build to build.
 set -eu
 export DEBIAN_FRONTEND=noninteractive PYTHONHASHSEED=0
-[ ! -f /debs/local.list ] || SNAPSHOT=/debs/local.list
+[ ! -f /debs/local.list ] || SNAPSHOT=/debs/local.list KEEP_APT_LISTS=
 sources=$(mktemp -d)
 for file in ${SNAPSHOT:-/etc/apt/sources.list /etc/apt/sources.list.d/*}; do
   # Ubuntu 14.04 lists its paid archive, which serves nothing without a subscription.
@@ -16,6 +16,7 @@ apt() {
     status=0
     /tools/online apt-get --quiet --yes -o Dir::Etc::SourceList=/dev/null \
       -o Dir::Etc::SourceParts="$sources" -o Acquire::https::CaInfo=/tmp/ca-bundle.crt \
+      -o Dir::Cache::pkgcache="$sources.bin" -o Acquire::Languages=none \
       -o APT::Update::Error-Mode=any -o Acquire::Retries=3 "$@" 2>"$sources.log" || status=$?
     cat "$sources.log" >&2
     if [ "$status" = 0 ] || [ -z "$pause" ] || ! grep -Eq ' (429|50[0-4]) |timed out|Connection failed' "$sources.log"; then
@@ -26,5 +27,7 @@ apt() {
 }
 apt update
 apt install --no-install-recommends "$@"
-rm -rf "$sources" "$sources.log" /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
+# In a stage that is not shipped, the next install only has to check that the lists are current.
+[ -n "${KEEP_APT_LISTS:-}" ] || rm -rf /var/lib/apt/lists/*
+rm -rf "$sources" "$sources.log" "$sources.bin" /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
   /var/cache/ldconfig/aux-cache /var/cache/fontconfig /var/log/apt /var/log/*.log

@@ -4,5 +4,5 @@
 set -eu
 for pair in $MIRRORS; do echo "s|${pair%%=*}|${pair#*=}|;t"; done >/tools/mirrors.sed
 "$@"
-/tools/apt-install bzip2 ca-certificates curl unzip xz-utils zstd
+KEEP_APT_LISTS=1 /tools/apt-install bzip2 ca-certificates curl unzip xz-utils zstd
 cp /etc/ssl/certs/ca-certificates.crt /tools/ca.crt

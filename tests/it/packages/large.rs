@@ -56,12 +56,18 @@ fn check_on_the_lock_agrees_with_inspect_and_cuobjdump() {
     let mut failures = 0;
     for (requirement, cuda) in WHEELS {
         let project = Project::empty();
-        let options = "-m pip download --quiet --no-deps --only-binary=:all: --python-version=3.11 --dest=. --platform=manylinux1_x86_64 --platform=manylinux2014_x86_64";
+        let (system, python) = if requirement.starts_with("xgboost") {
+            ("ubuntu24.04", "3.12")
+        } else {
+            ("debian12", "3.11")
+        };
+        let options = "-m pip download --quiet --no-deps --only-binary=:all: --dest=. --platform=manylinux1_x86_64 --platform=manylinux2014_x86_64";
         let platforms = (17..=36).map(|minor| format!("--platform=manylinux_2_{minor}_x86_64"));
         Run::of(
             Command::new("python3")
                 .args(options.split(' '))
                 .args(platforms)
+                .arg(format!("--python-version={python}"))
                 .arg(requirement)
                 .current_dir(project.root()),
         )
@@ -91,7 +97,7 @@ fn check_on_the_lock_agrees_with_inspect_and_cuobjdump() {
         };
         project.write("matrix.toml", format!(
             "schema = 1\n[hosts]\n{hosts}[packages.{name}]\nrequires = []\n[images.a]\nruns-on = []\npip = ['./{file}']\n\
-             matrix = {{ os = 'debian12', cuda = '{cuda}'{libraries} }}\n"
+             matrix = {{ os = '{system}', cuda = '{cuda}'{libraries} }}\n"
         ));
         Run::of(project.command(&["lock"]).env("IMAGEGEN_CACHE_DIR", project.path("cache")))
             .exits(0);
@@ -108,7 +114,7 @@ fn check_on_the_lock_agrees_with_inspect_and_cuobjdump() {
                 .iter()
                 .find(|it| it["host"] == *host)
                 .unwrap();
-            let on_host = Regex::new(&format!(r"\b{host}\b")).unwrap();
+            let on_host = Regex::new(&format!(r"(^| ){host}\b")).unwrap();
             let findings = inspected["findings"].as_array().unwrap().iter();
             let failed: Vec<&Value> = findings
                 .filter(|it| {
