@@ -164,16 +164,21 @@ fn a_torch_line_makes_a_cuda_image() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn an_older_torch_builds_extensions_with_a_setuptools_that_it_can_import() {
+fn sources_are_built_with_a_setuptools_that_suits_the_older_packages_beside_it() {
     let index = Index::new();
     index.put(sdist("extension", "1.0", "file extension.egg-info/PKG-INFO"), "2019-01-01");
     index.add("wheel", "1.0", &[]);
     ["69.5.1", "70.3.0", "82.0.0"].iter().for_each(|it| drop(index.add("setuptools", it, &[])));
-    for (torch, setuptools) in [("2.1.2", "69.5.1"), ("2.2.0", "82.0.0")] {
-        index.add("torch", torch, &[]);
-        let project = asking("pip = ['extension', 'torch']");
+    for (name, version, setuptools) in [
+        ("torch", "2.1.2", "69.5.1"),
+        ("torch", "2.2.0", "82.0.0"),
+        ("packaging", "21.3", "70.3.0"),
+        ("packaging", "22.0", "82.0.0"),
+    ] {
+        index.add(name, version, &[]);
+        let project = asking(&format!("pip = ['extension', '{name}']"));
         index.lock(&project, &[]).exits(0);
-        assert_eq!(versions(&project), format!("extension 1.0, torch {torch}"));
+        assert_eq!(versions(&project), format!("extension 1.0, {name} {version}"));
         let lock = project.read("matrix.lock");
         assert!(lock.contains(&format!("setuptools-{setuptools}-")), "{lock}");
     }
