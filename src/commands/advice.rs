@@ -8,8 +8,8 @@ use crate::compat::machine::Machine;
 use crate::compat::{Code, Finding, Remedy, Target, Verdict, Version, judge};
 use crate::input::list;
 use crate::lock::Choices;
-use crate::plan::Recipe;
 use crate::plan::resolve::{ImageConstraints, Request, Resolution, Resolver};
+use crate::plan::{Recipe, Tag};
 use crate::stack::StackBuilder;
 
 const CUDA: &str = "cuda";
@@ -55,6 +55,22 @@ pub fn for_recipe(
     let (request, constraints, cuda) =
         (&recipe.written, &recipe.constraints, recipe.resolution.cuda_version());
     Advisor { catalog, request, constraints, cuda, machine, second_opinion: None }.improve(findings)
+}
+
+/// Adding a processor to `platforms` is no help if it is listed already, and the tag was skipped there.
+pub fn for_skipped_platform(
+    mut findings: Vec<Finding>,
+    tag: &Tag,
+    machine: &Machine,
+) -> Vec<Finding> {
+    let skipped = tag.skipped_platforms.iter().find(|(it, _)| Some(*it) == machine.processor());
+    let Some((_, Finding { message, fix, .. })) = skipped else { return findings };
+    for finding in findings.iter_mut().filter(|it| it.code == Code::ProcessorMismatch) {
+        finding.fix = format!(
+            "this tag is skipped for that processor, as {message}; {fix}, or do not promise the tag to this host in `runs-on`"
+        );
+    }
+    findings
 }
 
 /// Where packages decide CUDA, only the index knows which other releases go together.

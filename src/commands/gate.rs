@@ -64,6 +64,7 @@ pub fn on_host(tag: &Tag, host: &Host, catalog: &Catalog) -> Judgement {
 /// Looking for versions that pass takes time, so it is done only where the tag is promised.
 fn of_stack(tag: &Tag, host: &Host, catalog: &Catalog) -> Vec<Finding> {
     let findings = compat::judge(&tag.recipe.stack, &host.machine, &catalog.toolkits);
+    let findings = advice::for_skipped_platform(findings, tag, &host.machine);
     match is_promised(tag, host) {
         true => advice::for_recipe(findings, &tag.recipe, &host.machine, catalog),
         false => findings,

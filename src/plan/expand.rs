@@ -190,6 +190,11 @@ impl<'a> Expansion<'a> {
         for siblings in candidates.chunks(platforms.len()) {
             let existing = siblings.iter().filter(|it| recipes[&it.key()].is_ok());
             let platforms = Vec::from_iter(existing.map(|it| it.platform));
+            let skipped_platforms =
+                Vec::from_iter(siblings.iter().filter_map(|it| match &recipes[&it.key()] {
+                    Err(Rejection::Impossible(reason)) => Some((it.platform, reason.clone())),
+                    _ => None,
+                }));
             for candidate in siblings {
                 let recipe = match &recipes[&candidate.key()] {
                     Ok(recipe) => recipe,
@@ -211,6 +216,7 @@ impl<'a> Expansion<'a> {
                     image: name.to_owned(),
                     tag: candidate.tag.clone(),
                     platforms: platforms.clone(),
+                    skipped_platforms: skipped_platforms.clone(),
                     aliases: Vec::new(),
                     vars: candidate.combination.vars(),
                     runs_on,

@@ -17,6 +17,8 @@ pub struct Tag {
     pub tag: String,
     /// All the platforms of the tag, this one among them.
     pub platforms: Vec<Platform>,
+    /// The platforms that its image lists and it cannot exist on, each with the reason.
+    pub skipped_platforms: Vec<(Platform, Finding)>,
     pub aliases: Vec<String>,
     pub vars: BTreeMap<String, String>,
     /// The names of the hosts that it is promised to, and that pull this platform's image.

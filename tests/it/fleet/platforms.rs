@@ -63,6 +63,19 @@ fn each_host_is_judged_against_the_image_that_it_pulls() {
 }
 
 #[test]
+fn a_processor_that_is_listed_already_is_not_advised() {
+    // The two images have the same x86-64 recipe, and only one of them lists Arm.
+    let project = project(&format!(
+        "{BOTH}\nmatrix.cuda = ['10.0', '13.0']\n[images.plain]\nruns-on = ['h100', 'grace']\nmatrix.cuda = '10.0'"
+    ));
+    let results = project.json(&["check", "*10.0", "--host=grace"])["results"].clone();
+    let fix = |at: usize| results[at]["findings"][0]["fix"].as_str().unwrap();
+    assert_eq!(column(&results, "tag"), ["cuda:10.0", "plain:cuda10.0"]);
+    assert!(fix(0).contains("no CUDA 10.0 for linux/arm64") && !fix(0).contains("`platforms`"));
+    assert!(fix(1).starts_with("add that processor to the image's `platforms`"));
+}
+
+#[test]
 fn a_jetson_fails_the_image_for_arm_servers_and_so_do_its_labels() {
     let project = project(&format!("{BOTH}\nmatrix.cuda = '12.6'"));
     let orin = ["--gpu", "Jetson AGX Orin"];
