@@ -116,16 +116,8 @@ impl Advisor<'_> {
     /// then the same with the libraries and tools left to follow.
     fn search(&self, avoided: Option<Code>, may_change_components: bool) -> Option<String> {
         let toolkits = self.toolkits();
-        let is_program = |name: &String| {
-            name != "python"
-                && self
-                    .catalog
-                    .components
-                    .get(name)
-                    .is_some_and(|it| it.kind() == ComponentKind::Program)
-        };
         let mut programs = Request { os: None, ..self.request.clone() };
-        programs.versions.retain(|name, _| is_program(name) || name == CUDA);
+        programs.versions.retain(|name, _| self.is_program(name) || name == CUDA);
         // Only an image with a compiler has a gcc to name.
         programs.flavor =
             programs.flavor.or(self.request.versions.contains_key("gcc").then_some(Flavor::Devel));
@@ -147,6 +139,11 @@ impl Advisor<'_> {
         (starts.iter().find_map(|start| with_any_cuda(start))).or_else(|| {
             starts.iter().filter(|_| may_change_components).find_map(with_other_versions)
         })
+    }
+
+    fn is_program(&self, name: &str) -> bool {
+        let component = self.catalog.components.get(name);
+        name != "python" && component.is_some_and(|it| it.kind() == ComponentKind::Program)
     }
 
     /// The minor releases that run on the machine: the present one, and then from the newest down,
@@ -236,19 +233,28 @@ impl Advisor<'_> {
         Some(changed)
     }
 
-    /// "use PyTorch 2.7.1 with CUDA 12.6".
+    /// "use PyTorch 2.7.1 with CUDA 12.6 and Python 3.12 on ubuntu24.04". A framework comes first,
+    /// since it is the change that costs the most.
     fn describe(&self, mut changed: BTreeMap<String, String>) -> String {
         let cuda = changed.remove(CUDA).map(|cuda| format!("CUDA {cuda}"));
-        let titled = changed.iter().map(|(name, version)| {
+        let system = changed.remove("os").map(|os| format!(" on {os}")).unwrap_or_default();
+        let titled = |(name, version): (&String, &String)| {
             let title = self
                 .catalog
                 .components
                 .get(name)
                 .and_then(|it| it.builds.first()?.title.as_deref());
             format!("{} {version}", title.unwrap_or(name))
-        });
-        let others = Some(list(titled, "and")).filter(|text| !text.is_empty());
-        format!("use {}", Vec::from_iter(others.into_iter().chain(cuda)).join(" with "))
+        };
+        let (programs, others): (Vec<_>, Vec<_>) =
+            changed.iter().partition(|(name, _)| self.is_program(name));
+        let mut parts = [
+            list(programs.into_iter().map(titled), "and"),
+            list(cuda.into_iter().chain(others.into_iter().map(titled)), "and"),
+        ]
+        .to_vec();
+        parts.retain(|part| !part.is_empty());
+        format!("use {}{system}", parts.join(" with "))
     }
 }
 

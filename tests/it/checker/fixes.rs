@@ -137,6 +137,15 @@ fn a_framework_is_sent_only_to_a_build_that_it_has() {
 }
 
 #[test]
+fn a_fix_names_the_framework_first_and_the_system_last() {
+    let old = "os=ubuntu14.04 cuda=8.0 cudnn=5 python=2.7 tensorflow=0.12";
+    assert_eq!(
+        in_matrix(old, "535", "A100")["findings"][0]["fix"],
+        "use TensorFlow 2.4.4 with CUDA 11.0, cuDNN 8.9.7.29 and Python 3.8 on ubuntu20.04"
+    );
+}
+
+#[test]
 fn what_compiles_at_run_time_has_to_know_the_gpu() {
     for (with, gpu, expected) in [
         ("tensorrt=10.7", "RTX 5070 Ti", "fail no-kernel-image"),
