@@ -23,7 +23,11 @@ const MOST_FINDINGS: usize = 50;
 const MOST_TAGS_NAMED: usize = 8;
 
 pub fn text(grid: &Grid, unused: &[UnusedWaiver], all: bool) -> String {
-    let mut text = if grid.hosts.is_empty() { String::new() } else { table(grid, all) };
+    let mut text = if grid.hosts.is_empty() || grid.rows.is_empty() {
+        String::new()
+    } else {
+        table(grid, all)
+    };
     let groups = grid.groups(all);
     let shown = if all { groups.len() } else { MOST_FINDINGS };
     for group in groups.iter().take(shown) {
@@ -132,7 +136,10 @@ fn summary(grid: &Grid) -> String {
         counts.iter().map(|(verdict, number)| format!("{number} {verdict}")).collect();
     let promises = match (counts.is_empty(), grid.hosts.is_empty()) {
         (true, true) => "`imagegen host` prints a host to check them against".to_owned(),
-        (true, false) => "nothing is promised".to_owned(),
+        (true, false) if grid.rows.is_empty() => {
+            "`imagegen suggest cuda` prints an image to check".to_owned()
+        }
+        (true, false) => "nothing is promised until an image's `runs-on` names a host".to_owned(),
         (false, _) => counts.join(", "),
     };
     let (verdict, tags) = (grid.verdict(), count(grid.rows.len(), "tag"));

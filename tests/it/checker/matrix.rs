@@ -36,6 +36,17 @@ fn only_a_promise_can_fail_the_check() {
 }
 
 #[test]
+fn a_check_of_nothing_says_what_to_add() {
+    let hosts = "[hosts.ci]\ndriver = '535'\ngpus = ['T4']\n";
+    assert_eq!(
+        Project::with_matrix(hosts).run(&["check"]).exits(0).stdout,
+        "ok: 0 tags on 1 host; `imagegen suggest cuda` prints an image to check\n"
+    );
+    let unpromised = format!("{hosts}[images.a]\nruns-on = []\nmatrix.cuda = '12.2'");
+    Project::with_matrix(&unpromised).run(&["check"]).exits(0).says("`runs-on` names a host");
+}
+
+#[test]
 fn a_broken_promise_is_told_once_with_its_tags_and_fix() {
     let project = broken_promise();
     let run = project
