@@ -9,6 +9,7 @@ use super::{Cutoff, Importer};
 use crate::catalog::names::NAMES;
 use crate::dockerfile::{Action, AptKind, NoteKind, Package, Scope, Step, Via, is_known};
 use crate::input::{AptPackage, CondaChannel, Line, list};
+use crate::python::ProjectLock;
 
 /// A recipe brings its own.
 const TOOLS: [&str; 4] = ["pip", "python", "conda", "conda-libmamba-solver"];
@@ -67,8 +68,20 @@ impl Importer<'_> {
                 self.draft.add(step, "cutoff", date);
                 self.draft.comment(format!("{reason}: a Python package without a version is the newest of that day"));
             }
+            None if self.has_only_a_locked_project() => {}
             None => self.draft.note(step, NoteKind::Substituted, "the file has no commit, so packages without a version are today's; `--as-of DATE` takes those of its time"),
         }
+    }
+
+    /// Whether a project's lock file gives every package its version, so that no date matters.
+    fn has_only_a_locked_project(&self) -> bool {
+        let is_locked = |step: &Step| match &step.action {
+            Action::Pip(pip) => (pip.project.as_ref())
+                .is_some_and(|(folder, ..)| ProjectLock::exists_in(&self.file.root.join(folder))),
+            _ => false,
+        };
+        !["pip", "requirements", "conda-file"].iter().any(|key| self.draft.has(key))
+            && self.file.steps.iter().any(is_locked)
     }
 
     fn fate(&mut self, at: usize, package: &Package, axes: &Axes) -> Fate {

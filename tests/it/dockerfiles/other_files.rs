@@ -71,3 +71,16 @@ fn init_offers_to_import_what_it_finds() {
         .says("your own Dockerfile")
         .says("imagegen import . > matrix.toml");
 }
+
+#[test]
+fn a_locked_project_is_not_told_that_its_packages_are_todays() {
+    let project = Project::empty();
+    project.write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'");
+    let warns = || project.run(&["import", "."]).exits(0).stdout.contains("are today's");
+    assert!(warns());
+    let lock = "version = 1\n[[package]]\nname = 'app'\nversion = '1'\nsource = { virtual = '.' }";
+    project.write("uv.lock", lock);
+    assert!(!warns());
+    project.write("requirements.txt", "tqdm");
+    assert!(warns());
+}

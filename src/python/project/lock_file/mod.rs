@@ -3,6 +3,7 @@
 mod entry;
 mod uv;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -18,6 +19,12 @@ use crate::python::{Interpreter, Metadata, package_name};
 use entry::locked;
 
 const MOST_BYTES: u64 = 32 << 20;
+/// Each file's name, its tool, and the key that lists its packages. The first that exists is used.
+const KINDS: [(&str, Tool, &str); 3] = [
+    ("uv.lock", Tool::Uv, "package"),
+    ("pylock.toml", Tool::Pylock, "packages"),
+    ("poetry.lock", Tool::Poetry, "package"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Tool {
@@ -39,19 +46,18 @@ pub struct ProjectLock {
 }
 
 impl ProjectLock {
+    pub fn exists_in(folder: &Path) -> bool {
+        KINDS.iter().any(|(name, ..)| folder.join(name).exists())
+    }
+
     pub(super) fn find(
         sources: &Sources,
         metadata: &Metadata,
         selection: &Selection,
         needs: Vec<PipRequirement>,
     ) -> Result<Option<Self>, Problem> {
-        let kinds = [
-            ("uv.lock", Tool::Uv, "package"),
-            ("pylock.toml", Tool::Pylock, "packages"),
-            ("poetry.lock", Tool::Poetry, "package"),
-        ];
         let mut candidates =
-            sources.files.iter().flat_map(|file| kinds.map(|kind| (&file.folder, kind)));
+            sources.files.iter().flat_map(|file| KINDS.map(|kind| (&file.folder, kind)));
         let found =
             candidates.find(|(folder, (name, ..))| sources.root.join(folder).join(name).exists());
         let Some((folder, (name, tool, key))) = found else { return Ok(None) };
