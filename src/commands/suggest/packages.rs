@@ -56,6 +56,8 @@ pub(super) fn candidates(
                     Finding::new(Code::FactMissing, format!("{error:#}"), "use another release")
                 }
             };
+        // The search can take many minutes, so each reason is given as soon as it is known.
+        (finder.measurer.progress)(format!("Not {name} {version}: {}", finding.message));
         rejected.push(Rejected { version, finding });
     }
     Ok((candidates, rejected))

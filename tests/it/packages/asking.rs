@@ -82,6 +82,8 @@ fn suggest_finds_the_newest_release_for_every_host_and_its_matrix_passes() {
     let run = site.run(&["suggest", "fast"]).exits(0).says("pip = [\"fast==2.0\"]");
     assert!(run.stdout.contains("# Not fast 3.0 to 4.0 (no-kernel-image)"), "{}", run.stdout);
     assert!(!run.stderr.contains("fast 1.0"));
+    let (before, _) = run.stderr.split_once("Trying fast 2.0").unwrap();
+    assert!(before.contains("Not fast 3.0: ") && before.contains("V100"), "{before}");
     site.project.write("matrix.toml", site.project.read("matrix.toml") + &run.stdout);
     site.run(&["lock"]).exits(0);
     site.run(&["check"]).exits(0);
