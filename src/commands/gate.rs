@@ -95,7 +95,12 @@ pub fn gate(
     let nowhere = promised.is_empty().then(|| Judgement::new(general.clone(), &tag.waivers, None));
     let mut findings: Vec<Judged> = Vec::new();
     for judged in promised.iter().map(on).chain(nowhere).flat_map(|judgement| judgement.findings) {
-        if !findings.contains(&judged) {
+        // Inspecting the image finds some faults again, with a vaguer fix.
+        let is_same = |it: &Judged| {
+            let (a, b) = (&it.finding, &judged.finding);
+            (a.code, a.severity, &a.message) == (b.code, b.severity, &b.message)
+        };
+        if !findings.iter().any(is_same) {
             findings.push(judged);
         }
     }
