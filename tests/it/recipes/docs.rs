@@ -1,15 +1,26 @@
-//! The matrices in the docs work.
+//! The manual is true: its examples work, it names every key, and its links lead somewhere.
+
+use regex::Regex;
 
 use super::tree;
+use crate::support::walkthrough::follow;
 use crate::support::{Project, repository};
+
+/// The README and the pages under `docs/`, by their paths in the repository.
+fn pages() -> Vec<(String, String)> {
+    let docs = tree(&repository().join("docs")).into_keys().map(|name| format!("docs/{name}"));
+    let read = |name: String| {
+        let text = std::fs::read_to_string(repository().join(&name)).unwrap();
+        (name, text)
+    };
+    docs.chain(["README.md".to_owned()]).map(read).collect()
+}
 
 #[test]
 fn every_toml_example_resolves() {
-    let mut pages = tree(&repository().join("docs"));
-    pages.insert("README.md".to_owned(), std::fs::read(repository().join("README.md")).unwrap());
     let mut tried = 0;
-    for (name, page) in pages {
-        for example in String::from_utf8(page).unwrap().split("```toml\n").skip(1) {
+    for (name, page) in pages() {
+        for example in page.split("```toml\n").skip(1) {
             let example = example.split("```").next().unwrap().replace("schema = 1\n", "");
             let project = Project::with_matrix(&example);
             for report in ["hosts/ci.txt", "hosts/cluster.txt"] {
@@ -19,6 +30,7 @@ fn every_toml_example_resolves() {
             project
                 .write("pyproject.toml", "[project]\nname = 'a'\noptional-dependencies.gpu = []");
             project.write("environment.yml", "dependencies: [numpy]");
+            project.write("train.py", "");
             let run = project.run(&["list"]);
             assert_eq!((run.code, run.stderr.as_str()), (Some(0), ""), "{name}:\n{example}");
             tried += 1;
@@ -71,17 +83,45 @@ fn the_docs_name_every_key_block_and_flag() {
 #[test]
 fn the_readme_shows_real_output() {
     let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
-    let block = |language: &str| {
-        let (_, rest) = readme.split_once(&format!("```{language}\n")).unwrap();
-        rest.split("```").next().unwrap()
-    };
-    let project = crate::review::committed(&block("toml").replace("schema = 1\n", ""));
-    project.edit("matrix.toml", "\"10.0\"", "\"10.1\"");
-    let examples: Vec<_> = block("console").split("$ imagegen ").skip(1).collect();
-    assert_eq!(examples.len(), 2);
-    for example in examples {
-        let (command, shown) = example.split_once('\n').unwrap();
-        let printed = project.run(&[command]).stdout;
-        assert!(printed.starts_with(shown.trim_end().trim_end_matches("...")), "{printed}");
+    // Each example is a section of its own, and starts in an empty folder.
+    let examples = readme.split("\n## ").map(|section| follow(section, "example", ""));
+    assert_eq!(examples.filter(|commands| !commands.is_empty()).count(), 2);
+}
+
+/// The anchor that GitHub gives a heading.
+fn anchor(heading: &str) -> String {
+    let kept = heading.trim().chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+    kept.collect::<String>().to_lowercase().replace(' ', "-")
+}
+
+/// A page without its code blocks, in which `#` and brackets mean something else.
+fn prose(page: &str) -> String {
+    page.split("```").step_by(2).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^)#]*)#?([^)]*)\)").unwrap();
+    let (mut broken, mut anchors) = (Vec::new(), 0);
+    for (name, page) in pages() {
+        let page_path = repository().join(&name);
+        for (whole, [file, wanted]) in link.captures_iter(&prose(&page)).map(|it| it.extract()) {
+            if file.starts_with("https://") {
+                continue;
+            }
+            let path =
+                if file.is_empty() { page_path.clone() } else { page_path.with_file_name(file) };
+            let has_heading = || {
+                let text = prose(&std::fs::read_to_string(&path).unwrap());
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                headings.any(|line| anchor(line.trim_start_matches('#')) == wanted)
+            };
+            anchors += usize::from(!wanted.is_empty());
+            if !path.exists() || !(wanted.is_empty() || has_heading()) {
+                broken.push(format!("{name}: {whole}"));
+            }
+        }
     }
+    assert_eq!(broken, Vec::<String>::new());
+    assert!(anchors >= 50, "only {anchors} links to headings");
 }

@@ -2,6 +2,7 @@
 
 pub mod lab;
 pub mod server;
+pub mod walkthrough;
 
 use std::fs;
 use std::io::Write;
