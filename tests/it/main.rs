@@ -12,3 +12,4 @@ pub mod review;
 mod speed;
 mod supply;
 mod support;
+mod tutorials;
