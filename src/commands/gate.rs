@@ -64,6 +64,7 @@ pub fn on_host(tag: &Tag, host: &Host, catalog: &Catalog) -> Judgement {
 /// Looking for versions that pass takes time, so it is done only where the tag is promised.
 fn of_stack(tag: &Tag, host: &Host, catalog: &Catalog) -> Vec<Finding> {
     let findings = compat::judge(&tag.recipe.stack, &host.machine, &catalog.toolkits);
+    let findings = advice::for_skipped_platform(findings, tag, &host.machine);
     match is_promised(tag, host) {
         true => advice::for_recipe(findings, &tag.recipe, &host.machine, catalog),
         false => findings,
@@ -94,7 +95,12 @@ pub fn gate(
     let nowhere = promised.is_empty().then(|| Judgement::new(general.clone(), &tag.waivers, None));
     let mut findings: Vec<Judged> = Vec::new();
     for judged in promised.iter().map(on).chain(nowhere).flat_map(|judgement| judgement.findings) {
-        if !findings.contains(&judged) {
+        // Inspecting the image finds some faults again, with a vaguer fix.
+        let is_same = |it: &Judged| {
+            let (a, b) = (&it.finding, &judged.finding);
+            (a.code, a.severity, &a.message) == (b.code, b.severity, &b.message)
+        };
+        if !findings.iter().any(is_same) {
             findings.push(judged);
         }
     }
