@@ -257,11 +257,18 @@ fn last_lines(log: &Path, count: usize) -> Vec<String> {
     let end = read().unwrap_or_default();
     let lines =
         end.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.trim_ascii().is_empty());
-    let mut lines: Vec<String> =
-        lines.map(|line| printable(&line[..line.len().min(200)])).collect();
+    let mut lines: Vec<String> = lines.map(shortened).collect();
     // BuildKit ends by quoting the whole failed step, which would push out what the step said.
     if let Some(quote) = lines.iter().rposition(|line| line.starts_with("Dockerfile:")) {
         lines.truncate(quote);
     }
     lines.split_off(lines.len().saturating_sub(count))
+}
+
+/// An engine puts the cause at the end of its message, so a long line loses its middle.
+fn shortened(line: &[u8]) -> String {
+    if line.len() <= 200 {
+        return printable(line);
+    }
+    format!("{} ... {}", printable(&line[..80]), printable(&line[line.len() - 115..]))
 }

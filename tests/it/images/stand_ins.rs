@@ -21,6 +21,7 @@ case "$1 $2" in
   "save --output") cp image.tar "$3" ;;
   "buildx build")
     echo "$*" >>calls
+    [ -z "$FAILS_WITH" ] || { echo "$FAILS_WITH" && exit 1; }
     mkdir -p running && touch "running/$$" && sleep 0.3 && ls running | wc -l >>together && rm "running/$$"
     for word; do
       case $word in
@@ -94,6 +95,15 @@ fn without_an_engine_each_reason_is_given() {
     let project = project("", &plain("a", "true"));
     let run = Run::of(project.command(&["build"]).env("PATH", project.root()));
     run.exits(2).says("docker is not installed").says("podman is not installed");
+}
+
+#[test]
+fn a_long_error_of_the_engine_keeps_its_cause() {
+    let project = project("", &plain("a", "true"));
+    let mut build = project.command(&["build", "--engine", "docker"]);
+    build.env("PATH", format!("{}:/usr/bin:/bin", project.path("bin").display()));
+    build.env("FAILS_WITH", format!("ERROR: {}no such host", "failed to solve: ".repeat(30)));
+    Run::of(&mut build).exits(1).says("| ERROR: failed").says("no such host");
 }
 
 #[test]
