@@ -1,6 +1,6 @@
 //! NVIDIA's containers of device code, read from their headers alone.
 //!
-//! This file, `cubin.rs` and `bytes.rs` import nothing else of imagegen, so that `fuzz/` can compile them.
+//! This file, `cubin.rs` and `bytes.rs` import nothing else of imagegen, so that `.fuzz/` can compile them.
 
 use std::collections::BTreeSet;
 use std::io;
