@@ -7,6 +7,7 @@ mod git;
 mod kept;
 mod options;
 mod pip;
+mod project_tools;
 mod system;
 
 use super::places::{Origin, file_name};

@@ -1,4 +1,4 @@
-//! pip, uv, Poetry and `setup.py`.
+//! pip and `setup.py`.
 
 use super::Options;
 use crate::dockerfile::places::{Origin, file_name, join};
@@ -8,7 +8,7 @@ use crate::dockerfile::words::is_known;
 use crate::python::Requirement;
 
 #[rustfmt::skip]
-const WITH_VALUE: [&str; 44] = [
+pub const WITH_VALUE: [&str; 44] = [
     "-r", "--requirement", "-c", "--constraint", "-e", "--editable", "-i", "--index-url", "--extra-index-url", "-f",
     "--find-links", "-t", "--target", "--prefix", "--root", "--trusted-host", "--default-timeout", "--timeout",
     "--retries", "--cache-dir", "--no-binary", "--only-binary", "--upgrade-strategy", "--progress-bar",
@@ -17,7 +17,7 @@ const WITH_VALUE: [&str; 44] = [
     "--link-mode", "--use-feature", "--use-deprecated", "--extra", "--group", "--exists-action",
 ];
 
-const OWN_SETTINGS: Action = Action::Needless("it sets up a tool that a recipe does not use");
+pub const OWN_SETTINGS: Action = Action::Needless("it sets up a tool that a recipe does not use");
 
 /// `3.9` of `python3.9`, and nothing of `python`.
 pub fn python_version(program: &str) -> Option<&str> {
@@ -157,7 +157,7 @@ impl Reader<'_> {
     }
 
     /// Whether a path could only be one of the project's, which lacks it.
-    fn is_missing(&self, written: &str) -> bool {
+    pub(super) fn is_missing(&self, written: &str) -> bool {
         let path = written.split('[').next().unwrap_or(written);
         let may_be_made = self.steps.iter().any(|step| {
             matches!(step.action, Action::Kept(_))
@@ -312,7 +312,7 @@ impl Reader<'_> {
     }
 
     /// The project's folder whose `pyproject.toml` or `setup.py` was copied into `dir`.
-    fn assembled_project(&self, dir: &str) -> Option<String> {
+    pub(super) fn assembled_project(&self, dir: &str) -> Option<String> {
         let dir = self.absolute(dir)?;
         ["pyproject.toml", "setup.py"].iter().find_map(|file| {
             match self.origin(&join(&dir, file))? {
@@ -322,80 +322,5 @@ impl Reader<'_> {
                 _ => None,
             }
         })
-    }
-
-    pub(super) fn uv(&mut self, arguments: &[String]) -> Option<Action> {
-        let options = Options::read(arguments, &WITH_VALUE);
-        let python = options
-            .value(&["-p", "--python"])
-            .or(self.variable("UV_PYTHON"))
-            .map(|it| file_name(it).trim_start_matches("python").to_owned());
-        match options.operands[..] {
-            ["pip", ..] => self.pip(&arguments[1..], python.as_deref()),
-            ["venv", ref path @ ..] => {
-                Some(self.environment_at(path.first().unwrap_or(&".venv"), python.as_deref()))
-            }
-            ["python", "install" | "pin", version, ..] => {
-                Some(Action::Python { version: Some(version.to_owned()) })
-            }
-            ["sync", ..] => {
-                let environment =
-                    self.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv").to_owned();
-                self.environment_at(&environment, None);
-                self.locked_project(
-                    &options,
-                    options.values(&["--extra"]),
-                    options.values(&["--group"]),
-                    python,
-                )
-            }
-            ["cache", ..] => Some(OWN_SETTINGS),
-            _ => None,
-        }
-    }
-
-    pub(super) fn poetry(&mut self, arguments: &[String]) -> Option<Action> {
-        let options =
-            Options::read(arguments, &["-E", "--extras", "--with", "--without", "--only"]);
-        let split = |names: &[&str]| {
-            Vec::from_iter(options.values(names).into_iter().flat_map(|it| it.split([' ', ','])))
-        };
-        match *options.operands.first()? {
-            "install" | "sync" => {
-                self.locked_project(&options, split(&["-E", "--extras"]), split(&["--with"]), None)
-            }
-            "config" | "cache" | "lock" | "env" | "self" => Some(OWN_SETTINGS),
-            _ => None,
-        }
-    }
-
-    fn locked_project(
-        &mut self,
-        options: &Options,
-        extras: Vec<&str>,
-        groups: Vec<&str>,
-        python: Option<String>,
-    ) -> Option<Action> {
-        let Some(path) = self.assembled_project(".") else {
-            if self.is_missing(".") {
-                return Some(Action::Pip(Pip {
-                    missing: vec!["pyproject.toml".to_owned()],
-                    ..Pip::default()
-                }));
-            }
-            let unfollowed = Some(
-                "its pyproject.toml is not among the project's files that are copied in".to_owned(),
-            );
-            return Some(Action::Kept(Kept { uses_network: true, unfollowed, ..Kept::default() }));
-        };
-        for option in ["--all-extras", "--all-groups"].into_iter().filter(|it| options.has(&[it])) {
-            self.remark(
-                NoteKind::Dropped,
-                format!("`{option}`: name those that the image needs in `project`"),
-            );
-        }
-        let [extras, groups] =
-            [extras, groups].map(|names| names.into_iter().map(str::to_owned).collect());
-        Some(Action::Pip(Pip { project: Some((path, extras, groups)), python, ..Pip::default() }))
     }
 }
