@@ -7,13 +7,13 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::ignore::IgnoreRules;
+use super::{LOCK_FILE, STAGED_LOCK_FILE};
 use crate::input::Size;
-use crate::lock;
 
 /// Version control, caches and imagegen's own scratch files, which are never copied.
-const LEFT_OUT: [&str; 5] = [".git", "__pycache__", ".DS_Store", ".imagegen", lock::STAGED_FILE];
+const LEFT_OUT: [&str; 5] = [".git", "__pycache__", ".DS_Store", ".imagegen", STAGED_LOCK_FILE];
 /// Copying what `render` writes would make each render differ from the last.
-const RENDERED: [&str; 3] = ["generated", lock::FILE, ".github"];
+const RENDERED: [&str; 3] = ["generated", LOCK_FILE, ".github"];
 
 #[derive(Debug, Default)]
 pub struct Listing {

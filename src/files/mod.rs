@@ -8,3 +8,7 @@ pub mod line_endings;
 mod listing;
 
 pub use listing::{EntryKind, Limits, Listing};
+
+pub const LOCK_FILE: &str = "matrix.lock";
+/// Where a new lock is written before it replaces the old one.
+pub const STAGED_LOCK_FILE: &str = ".matrix.lock.staging";

@@ -30,13 +30,10 @@ pub use tool::{NotInstalled, Tool};
 
 use crate::catalog::Download;
 use crate::compat::Version;
+pub use crate::files::{LOCK_FILE as FILE, STAGED_LOCK_FILE as STAGED_FILE};
 use crate::input::{
     GitRev, Location, Problem, Problems, Sha256, Source, Timestamp, conflict_marker, read_text,
 };
-
-pub const FILE: &str = "matrix.lock";
-/// Where a new lock is written before it replaces the old one.
-pub const STAGED_FILE: &str = ".matrix.lock.staging";
 
 /// The newest format of the lock. One that needs nothing of it is written as format 1.
 const FORMAT: u32 = 2;
