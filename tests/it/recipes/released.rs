@@ -10,7 +10,18 @@ use crate::support::{Project, repository};
 
 #[test]
 fn format_1_opens_with_every_choice_and_pin() {
-    let project = copy_of(&repository().join("tests/fixtures/format-1"));
+    assert_opens("format-1");
+}
+
+#[test]
+fn format_2_opens_with_every_choice_and_pin() {
+    assert_opens("format-2");
+}
+
+/// `render` and `check` use no network, and fail if the lock lacks a pin.
+#[track_caller]
+fn assert_opens(fixture: &str) {
+    let project = copy_of(&repository().join("tests/fixtures").join(fixture));
     let lock = project.read("matrix.lock");
     project.run(&["render"]).exits(0);
     project.run(&["check"]).exits(0);
