@@ -22,16 +22,19 @@ impl PipConfig {
         let below =
             |name: &str, rest: &str| variable(name).map(|folder| PathBuf::from(folder).join(rest));
         let named = variable("PIP_CONFIG_FILE").map(PathBuf::from);
+        let is_mac = cfg!(target_os = "macos");
         let personal = [
             below("HOME", ".pip/pip.conf"),
             below("XDG_CONFIG_HOME", "pip/pip.conf").or(below("HOME", ".config/pip/pip.conf")),
+            below("HOME", "Library/Application Support/pip/pip.conf").filter(|_| is_mac),
         ];
         let personal =
             personal.into_iter().flatten().filter(|_| named.as_ref().is_none_or(|it| !it.exists()));
-        let paths = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf"]
-            .map(PathBuf::from)
-            .into_iter()
-            .chain(personal);
+        let shared: &[&str] = match is_mac {
+            true => &["/Library/Application Support/pip/pip.conf"],
+            false => &["/etc/xdg/pip/pip.conf", "/etc/pip.conf"],
+        };
+        let paths = shared.iter().map(PathBuf::from).chain(personal);
         let paths = paths.chain(below("VIRTUAL_ENV", "pip.conf")).chain(named.clone());
         // This name turns every file off.
         let paths = paths.filter(|_| named.as_ref().is_none_or(|it| it != "/dev/null"));
