@@ -40,6 +40,41 @@ jobs:
       - name: Share out the images
         id: jobs
         run: imagegen ci jobs
+      - name: Copy imagegen for the build jobs
+        run: |
+          mkdir -p "$RUNNER_TEMP/handed-on"
+          cp "$(command -v imagegen)" "$RUNNER_TEMP/handed-on/imagegen"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: steps.jobs.outputs.jobs != '[]'
+        with:
+          name: imagegen
+          path: ${{ runner.temp }}/handed-on/imagegen
+          retention-days: 7
+          overwrite: true
+
+  install-arm:
+    runs-on: "ubuntu-24.04-arm"
+    needs: plan
+    if: contains(needs.plan.outputs.jobs, 'linux/arm64')
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Install imagegen
+        run: "cargo install --locked --path ."
+      - name: Copy imagegen for the build jobs
+        run: |
+          mkdir -p "$RUNNER_TEMP/handed-on"
+          cp "$(command -v imagegen)" "$RUNNER_TEMP/handed-on/imagegen"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: imagegen-arm
+          path: ${{ runner.temp }}/handed-on/imagegen
+          retention-days: 7
+          overwrite: true
 
   publish:
     name: publish ${{ matrix.shard }} ${{ matrix.platform }}
@@ -49,9 +84,11 @@ jobs:
       # A package that was first pushed from elsewhere must be linked to this repository. `source` in
       # matrix.toml does that, with the label org.opencontainers.image.source.
       packages: write
-    needs: plan
-    # An empty matrix would fail the run.
-    if: needs.plan.outputs.jobs != '[]'
+    needs:
+      - plan
+      - install-arm
+    # An empty matrix would fail the run. The x86-64 jobs start even if install-arm was skipped or failed.
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.jobs != '[]' }}
     strategy:
       fail-fast: false
       matrix:
@@ -64,7 +101,21 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - name: Install imagegen
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ matrix.platform == 'linux/arm64' && 'imagegen-arm' || 'imagegen' }}
+          path: ${{ runner.temp }}/handed-on
+      - name: Put imagegen on the path
+        id: copy
+        run: |
+          chmod +x "$RUNNER_TEMP/handed-on/imagegen"
+          if "$RUNNER_TEMP/handed-on/imagegen" --version; then
+            echo "$RUNNER_TEMP/handed-on" >>"$GITHUB_PATH"
+            echo works=true >>"$GITHUB_OUTPUT"
+          fi
+      # A wrapper script does not work without the files that it calls.
+      - name: Install imagegen if the copy does not work
+        if: steps.copy.outputs.works != 'true'
         run: "cargo install --locked --path ."
       - name: Make room for images
         # A hosted runner is promised 14 GB. These are its largest preinstalled toolchains.

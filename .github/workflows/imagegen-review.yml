@@ -39,15 +39,52 @@ jobs:
       - name: Share out the changed images
         id: jobs
         run: imagegen ci jobs --changed-since HEAD^1
+      - name: Copy imagegen for the build jobs
+        run: |
+          mkdir -p "$RUNNER_TEMP/handed-on"
+          cp "$(command -v imagegen)" "$RUNNER_TEMP/handed-on/imagegen"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: steps.jobs.outputs.jobs != '[]'
+        with:
+          name: imagegen
+          path: ${{ runner.temp }}/handed-on/imagegen
+          retention-days: 7
+          overwrite: true
+
+  install-arm:
+    runs-on: "ubuntu-24.04-arm"
+    needs: review
+    if: contains(needs.review.outputs.jobs, 'linux/arm64')
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Install imagegen
+        run: "cargo install --locked --path ."
+      - name: Copy imagegen for the build jobs
+        run: |
+          mkdir -p "$RUNNER_TEMP/handed-on"
+          cp "$(command -v imagegen)" "$RUNNER_TEMP/handed-on/imagegen"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: imagegen-arm
+          path: ${{ runner.temp }}/handed-on/imagegen
+          retention-days: 7
+          overwrite: true
 
   build:
     name: build ${{ matrix.shard }} ${{ matrix.platform }}
     runs-on: ${{ matrix.platform == 'linux/arm64' && 'ubuntu-24.04-arm' || 'ubuntu-24.04' }}
     permissions:
       contents: read
-    needs: review
-    # An empty matrix would fail the run.
-    if: needs.review.outputs.jobs != '[]'
+    needs:
+      - review
+      - install-arm
+    # An empty matrix would fail the run. The x86-64 jobs start even if install-arm was skipped or failed.
+    if: ${{ !cancelled() && needs.review.result == 'success' && needs.review.outputs.jobs != '[]' }}
     strategy:
       fail-fast: false
       matrix:
@@ -61,7 +98,21 @@ jobs:
         with:
           persist-credentials: false
           fetch-depth: 2 # the merge commit, and the base as its first parent
-      - name: Install imagegen
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ matrix.platform == 'linux/arm64' && 'imagegen-arm' || 'imagegen' }}
+          path: ${{ runner.temp }}/handed-on
+      - name: Put imagegen on the path
+        id: copy
+        run: |
+          chmod +x "$RUNNER_TEMP/handed-on/imagegen"
+          if "$RUNNER_TEMP/handed-on/imagegen" --version; then
+            echo "$RUNNER_TEMP/handed-on" >>"$GITHUB_PATH"
+            echo works=true >>"$GITHUB_OUTPUT"
+          fi
+      # A wrapper script does not work without the files that it calls.
+      - name: Install imagegen if the copy does not work
+        if: steps.copy.outputs.works != 'true'
         run: "cargo install --locked --path ."
       - name: Make room for images
         # A hosted runner is promised 14 GB. These are its largest preinstalled toolchains.

@@ -93,16 +93,87 @@ fn a_schedule_that_github_would_refuse_is_an_error() {
     }
 }
 
+/// Has `check` read this repository's workflows, and those of matrices that render different ones.
+fn check_all(check: impl Fn(&Path)) {
+    let both = "[images.cuda]\nplatforms = ['linux/amd64', 'linux/arm64']\n[images.cuda.matrix]";
+    for matrix in [
+        MATRIX.to_owned(),
+        MATRIX.replace("ghcr.io/acme", "registry.example:5000/acme"),
+        MATRIX.replace("[images.cuda.matrix]", both) + "[publish]\nsign = 'keyless'\n",
+    ] {
+        check(committed(&matrix).root());
+    }
+    check(repository());
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn they_pass_actionlint_and_so_do_this_repositorys() {
-    for registry in ["ghcr.io/acme", "registry.example:5000/acme"] {
-        let project = committed(&MATRIX.replace("ghcr.io/acme", registry));
-        Run::of(Command::new("actionlint").args(NAMES.map(path)).current_dir(project.root()))
-            .exits(0);
+    check_all(|root| drop(Run::of(Command::new("actionlint").current_dir(root)).exits(0)));
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn they_pass_zizmor_and_so_do_this_repositorys() {
+        check_all(|root| {
+            let mut zizmor = lab::release_tool("zizmor");
+            zizmor.args(["--offline", "--strict-collection", ".github/workflows"]);
+            Run::of(zizmor.current_dir(root)).exits(0);
+        });
     }
-    let own = NAMES.map(path).into_iter().chain([".github/workflows/tests.yml".to_owned()]);
-    Run::of(Command::new("actionlint").args(own).current_dir(repository())).exits(0);
+}
+
+#[test]
+fn the_build_jobs_install_imagegen_only_if_the_first_jobs_copy_does_not_work() {
+    let github = GitHub::start();
+    // It calls a file of its own job, which no later job has.
+    let wrapper = format!(
+        r#"ln -s {IMAGEGEN} real; printf '#!/bin/sh\nexec %s/real "$@"' "$PWD" >imagegen; chmod +x imagegen"#
+    );
+    for (install, times) in [(format!("ln -s {IMAGEGEN} ."), 1), (wrapper, 3)] {
+        let origin = committed(&format!(
+            "ci.install = '''cd \"$RUNNER_TEMP\"; {install}; echo INSTALLED'''\n\
+             images.cuda.matrix.cuda = ['12.4', '12.6']\nimages.cuda.env.A = 'old'\n"
+        ));
+        origin.edit("matrix.toml", "old", "new");
+        commit(&origin);
+        // No engine is needed to see which imagegen the build jobs get.
+        origin.edit(
+            &path("review"),
+            "run: imagegen build",
+            "run: imagegen --version && echo BUILT",
+        );
+        let runner = Runner { origin: &origin, github: &github, docker_config: origin.root() };
+        let log = runner.run("review");
+        assert_eq!((log.matches("INSTALLED").count(), log.matches("BUILT").count()), (times, 2));
+    }
+}
+
+#[test]
+fn the_arm_jobs_take_the_binary_that_the_arm_runner_installed() {
+    let project = committed(&MATRIX.replace("[ci]", "[ci]\narm-runner = 'grace'").replace(
+        "[images.cuda.matrix]",
+        "[images.cuda]\nplatforms = ['linux/arm64']\n[images.cuda.matrix]",
+    ));
+    let artifact = |job: &Yaml| {
+        steps(job).iter().find_map(|step| step["with"]["name"].as_str()).unwrap().to_owned()
+    };
+    for (name, first, builds) in [("review", "review", "build"), ("publish", "plan", "publish")] {
+        let jobs = &workflow(&project, name)["jobs"];
+        let (arm, own) = (artifact(&jobs["install-arm"]), artifact(&jobs[first]));
+        assert_ne!(arm, own);
+        assert_eq!(jobs["install-arm"]["runs-on"].as_str(), Some("grace"));
+        assert_eq!(jobs[builds]["needs"][1].as_str(), Some("install-arm"));
+        assert!(artifact(&jobs[builds]).contains(&format!("'linux/arm64' && '{arm}' || '{own}'")));
+    }
+}
+
+/// What a job's steps have put into one of the runner's files.
+fn written(temp: &Project, name: &str) -> String {
+    std::fs::read_to_string(temp.path(name)).unwrap_or_default()
 }
 
 /// Runs a workflow's `run:` steps as a runner would, each job in a fresh shallow clone.
@@ -116,6 +187,7 @@ impl Runner<'_> {
     /// What every step printed, and every job's summary.
     fn run(&self, name: &str) -> String {
         let (mut log, mut shared_out) = (String::new(), Value::Null);
+        let artifacts = Project::empty();
         for (_, job) in entries(&workflow(self.origin, name)["jobs"]) {
             let shards = match job["strategy"].is_badvalue() {
                 true => vec![Value::Null],
@@ -123,18 +195,18 @@ impl Runner<'_> {
             };
             for shard in shards {
                 let temp = Project::empty();
-                log += &self.job(job, shard["shard"].as_str().unwrap_or_default(), &temp);
-                log += &std::fs::read_to_string(temp.path("summary")).unwrap_or_default();
-                if let Ok(output) = std::fs::read_to_string(temp.path("output")) {
-                    shared_out =
-                        serde_json::from_str(output.strip_prefix("jobs=").unwrap()).unwrap();
+                log +=
+                    &self.job(job, shard["shard"].as_str().unwrap_or_default(), &temp, &artifacts);
+                log += &written(&temp, "summary");
+                if let Some(jobs) = written(&temp, "output").strip_prefix("jobs=") {
+                    shared_out = serde_json::from_str(jobs).unwrap();
                 }
             }
         }
         log
     }
 
-    fn job(&self, job: &Yaml, shard: &str, temp: &Project) -> String {
+    fn job(&self, job: &Yaml, shard: &str, temp: &Project, artifacts: &Project) -> String {
         let context = BTreeMap::from([
             ("${{ github.token }}", TOKEN),
             ("${{ matrix.shard }}", shard),
@@ -143,7 +215,34 @@ impl Runner<'_> {
         ]);
         let (checkout, mut log) = (Project::empty(), String::new());
         for step in steps(job) {
-            if step["uses"].as_str().is_some_and(|action| action.starts_with("actions/checkout@")) {
+            let is_skipped = match step["if"].as_str() {
+                None | Some("${{ !cancelled() }}") => false,
+                Some("failure()") => true,
+                Some("steps.jobs.outputs.jobs != '[]'") => written(temp, "output") == "jobs=[]\n",
+                Some("steps.copy.outputs.works != 'true'") => {
+                    written(temp, "output") == "works=true\n"
+                }
+                Some(other) => panic!("the runner does not know the condition {other}"),
+            };
+            if is_skipped {
+                continue;
+            }
+            let uses =
+                |action: &str| step["uses"].as_str().is_some_and(|it| it.starts_with(action));
+            let with =
+                |key: &str| step["with"][key].as_str().unwrap().replace("${{ runner.temp }}/", "");
+            // An artifact keeps a file's name and bytes, and not its mode.
+            if uses("actions/upload-artifact@") {
+                let file = temp.path(&with("path"));
+                let name = format!("{}/{}", with("name"), file.file_name().unwrap().display());
+                artifacts.write(&name, std::fs::read(file).unwrap());
+            }
+            if uses("actions/download-artifact@") {
+                let mut copy = Command::new("cp");
+                copy.arg("-R").arg(artifacts.path(&with("name"))).arg(temp.path(&with("path")));
+                Run::of(&mut copy).exits(0);
+            }
+            if uses("actions/checkout@") {
                 let depth =
                     format!("--depth={}", step["with"]["fetch-depth"].as_i64().unwrap_or(1));
                 git(
@@ -164,7 +263,8 @@ impl Runner<'_> {
                 let value = value.as_str().unwrap();
                 command.env(name, if value.contains("${{") { context[value] } else { value });
             }
-            command.env("PATH", format!("{}:{}", temp.root().display(), lab::var("PATH")));
+            let added = written(temp, "path").replace('\n', ":");
+            command.env("PATH", format!("{added}{}:{}", temp.root().display(), lab::var("PATH")));
             command
                 .env("RUNNER_TEMP", temp.root())
                 .env("RUNNER_ENVIRONMENT", "self-hosted")
