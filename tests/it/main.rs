@@ -4,6 +4,7 @@ mod checker;
 mod dockerfiles;
 mod fleet;
 mod images;
+mod install;
 mod layout;
 mod operations;
 mod packages;

@@ -21,25 +21,39 @@ use crate::lock::tool::{Failed, Tool};
 use crate::python::IndexKind;
 
 const UV: Tool = Tool { program: "uv", purpose: "lock Python packages", install: "pip install uv" };
-/// The first release that can exempt a package from a cut-off date.
+/// The first release that can exempt a package from a cut-off date. `pyproject.toml` repeats it.
 const OLDEST: [u32; 3] = [0, 9, 25];
 
+/// The uv that is used.
+struct Installed {
+    is_beside_imagegen: bool,
+    version: Option<Version>,
+}
+
+/// The user's own uv, unless it is missing or too old and imagegen's wheel has brought one along.
+static INSTALLED: LazyLock<Installed> = LazyLock::new(|| {
+    let version = |mut command: Command| -> Option<Version> {
+        UV.output(command.arg("--version")).ok()?.split_whitespace().nth(1)?.parse().ok()
+    };
+    let on_path = version(UV.command());
+    let is_usable = on_path.as_ref().is_some_and(|it| *it >= Version::from_parts(&OLDEST));
+    match UV.command_beside_imagegen().filter(|_| !is_usable).and_then(version) {
+        Some(beside) => Installed { is_beside_imagegen: true, version: Some(beside) },
+        None => Installed { is_beside_imagegen: false, version: on_path },
+    }
+});
+
 fn uv() -> Command {
-    let mut command = UV.command();
+    let beside = INSTALLED.is_beside_imagegen.then(|| UV.command_beside_imagegen()).flatten();
+    let mut command = beside.unwrap_or_else(|| UV.command());
     command
         .env("UV_SYSTEM_CERTS", "1")
         .env("UV_NO_PROGRESS", "1")
         .env("UV_PYTHON_DOWNLOADS", "never");
     // Before 0.11 the first of those had this name. Later releases warn of it.
-    command.envs(version().filter(|found| found.minor() < 11).map(|_| ("UV_NATIVE_TLS", "1")));
+    let is_older = INSTALLED.version.as_ref().is_some_and(|it| *it < Version::from_parts(&[0, 11]));
+    command.envs(is_older.then_some(("UV_NATIVE_TLS", "1")));
     command
-}
-
-fn version() -> Option<&'static Version> {
-    static FOUND: LazyLock<Option<Version>> = LazyLock::new(|| {
-        UV.output(UV.command().arg("--version")).ok()?.split_whitespace().nth(1)?.parse().ok()
-    });
-    FOUND.as_ref()
 }
 
 /// What uv prints when it is asked to name its default index.
@@ -86,7 +100,7 @@ pub struct Uv<'a> {
 impl Uv<'_> {
     pub fn resolve(&self, request: &Request) -> Result<Vec<Release>> {
         let oldest = Version::from_parts(&OLDEST);
-        if let Some(found) = version() {
+        if let Some(found) = &INSTALLED.version {
             ensure!(*found >= oldest, "this is uv {found}; upgrade to uv {oldest} or later");
         }
         let scratch = tempfile::tempdir()?;
