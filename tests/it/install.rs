@@ -8,7 +8,8 @@ use std::process::Command;
 use crate::python::index::Index;
 use crate::support::{IMAGEGEN, Project, Run, lab, repository};
 
-const WITH_A_PACKAGE: &str = "\n[images.app]\nmatrix.os = 'debian12'\npip = ['made-up']\n";
+const WITH_A_PACKAGE: &str =
+    "\n[images.app]\nruns-on = []\nmatrix.os = 'debian12'\npip = ['made-up']\n";
 
 /// Runs an installed imagegen with only `path` as its PATH, and a package index of its own.
 struct User {
