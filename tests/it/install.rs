@@ -137,7 +137,10 @@ mod large {
         let mut package = cargo(&["package", "--locked", "--allow-dirty", "--no-verify"]);
         Run::of(package.arg("--target-dir").arg(folder.root())).exits(0);
         let packed = fs::File::open(only_file(&folder.path("package"), ".crate")).unwrap();
-        tar::Archive::new(flate2::read::GzDecoder::new(packed)).unpack(folder.root()).unwrap();
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(packed));
+        // With the crate's fixed dates, Cargo would take the last run's binary as up to date.
+        archive.set_preserve_mtime(false);
+        archive.unpack(folder.root()).unwrap();
         let source = folder.path(concat!("imagegen-", env!("CARGO_PKG_VERSION")));
         assert_cargo_installs(&["install", "--locked", "--path", source.to_str().unwrap()]);
     }
