@@ -51,7 +51,8 @@ fn main() {
     // apt gets the base's own sources and packages, and keeps its lists and its cache of them.
     let setup = "tar -xf \"$LAB_CACHE/debian12/rootfs.tar\" ./etc/apt ./var/lib/dpkg ./var/lib/apt ./var/cache/apt";
     let apt = "apt-get -o Dir=$PWD -o Dir::State::Status=$PWD/var/lib/dpkg/status -o Dir::Cache::pkgcache=pkgcache.bin";
-    let lock = format!("rm -f matrix.lock; exec {} --quiet lock", env!("CARGO_BIN_EXE_imagegen"));
+    let program = std::env::var("IMAGEGEN").unwrap_or(env!("CARGO_BIN_EXE_imagegen").to_owned());
+    let lock = format!("rm -f matrix.lock; exec {program} --quiet lock");
     let simulate = format!("exec {apt} -s --no-install-recommends install {}", lists[0].join(" "));
     for script in [setup, &format!("{apt} -qq update"), &lock] {
         assert!(shell(script).output().unwrap().status.success(), "{script}");

@@ -87,12 +87,6 @@ fn docker_gives_one_digest() {
     across_mirrors_folders_and_jobs(Engine::Docker);
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn buildah_gives_one_digest() {
-    across_mirrors_folders_and_jobs(Engine::Buildah);
-}
-
 mod large {
     use super::*;
 
@@ -118,5 +112,11 @@ mod large {
             ]);
             assert_eq!(statuses(&images(run, 0)), ["built"; 3]);
         }
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn buildah_gives_one_digest() {
+        across_mirrors_folders_and_jobs(Engine::Buildah);
     }
 }

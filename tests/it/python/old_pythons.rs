@@ -59,13 +59,17 @@ fn a_conflict_goes_back_a_release_or_is_explained() {
         .says("`base==2.0` (for top 2.0)");
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn a_python_2_image_is_built_from_loose_requirements() {
-    let project = in_the_lab(&image(
-        "matrix.python = '2.7'\npip = ['requests', 'mock', 'termcolor']\ncutoff = 2018-06-01",
-    ));
-    recipe_of(&project);
-    let script = "python -c 'import mock, requests, termcolor; print requests.__version__'";
-    Engine::Docker.run(&built_twice(&project, Engine::Docker), script).exits(0).says("2.18.4");
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_python_2_image_is_built_from_loose_requirements() {
+        let project = in_the_lab(&image(
+            "matrix.python = '2.7'\npip = ['requests', 'mock', 'termcolor']\ncutoff = 2018-06-01",
+        ));
+        recipe_of(&project);
+        let script = "python -c 'import mock, requests, termcolor; print requests.__version__'";
+        Engine::Docker.run(&built_twice(&project, Engine::Docker), script).exits(0).says("2.18.4");
+    }
 }

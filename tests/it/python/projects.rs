@@ -171,32 +171,6 @@ fn a_change_of_source_needs_no_render_and_changes_only_the_last_layer() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_plain_build_of_an_application_leaves_ignored_files_out_too() {
-    let project = small_package("", "");
-    let recipe = recipe_of(&project);
-    assert!(
-        project
-            .read(&format!("{}/Dockerfile", recipe.display()))
-            .contains("docker build --build-context project=. generated/")
-    );
-    for engine in [Engine::Docker, Engine::Buildah] {
-        let built = engine
-            .build(&recipe, &["--build-context", &format!("project={}", project.root().display())]);
-        let listed = built
-            .run("touch src/new; pwd; find src -type f | sort; not test -e generated")
-            .exits(0)
-            .stdout;
-        assert_eq!(
-            listed,
-            "/app\nsrc/new\nsrc/tool/__init__.py\nsrc/tool/data/kept.txt\nsrc/tool/public.key\n"
-        );
-        let (_, forgotten) = engine.try_build(&recipe, &[]);
-        forgotten.says("add --build-context project=FOLDER");
-    }
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn a_needed_package_that_the_projects_lock_lacks_is_named() {
     let ((index, _), project) = (index(), project("extras = []"));
     project.write("pylock.toml", "[[packages]]\nname = 'top'\nversion = '1.0'\n");
@@ -206,4 +180,36 @@ fn a_needed_package_that_the_projects_lock_lacks_is_named() {
     project.write("pylock.toml", complete);
     index.lock(&project, &[]).exits(0);
     assert!(!project.run(&["render"]).exits(0).stderr.contains("lacks"));
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_plain_build_of_an_application_leaves_ignored_files_out_too() {
+        let project = small_package("", "");
+        let recipe = recipe_of(&project);
+        assert!(
+            project
+                .read(&format!("{}/Dockerfile", recipe.display()))
+                .contains("docker build --build-context project=. generated/")
+        );
+        for engine in [Engine::Docker, Engine::Buildah] {
+            let built = engine.build(
+                &recipe,
+                &["--build-context", &format!("project={}", project.root().display())],
+            );
+            let listed = built
+                .run("touch src/new; pwd; find src -type f | sort; not test -e generated")
+                .exits(0)
+                .stdout;
+            assert_eq!(
+                listed,
+                "/app\nsrc/new\nsrc/tool/__init__.py\nsrc/tool/data/kept.txt\nsrc/tool/public.key\n"
+            );
+            let (_, forgotten) = engine.try_build(&recipe, &[]);
+            forgotten.says("add --build-context project=FOLDER");
+        }
+    }
 }

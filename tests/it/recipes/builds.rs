@@ -28,51 +28,6 @@ fn cuda_13_devel_from_wheels_compiles_and_links_on_both_engines() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn computed_jobs_fit_a_memory_limit_that_unbounded_jobs_do_not() {
-    let project = in_the_lab(
-        r#"
-        [budget]
-        memory = "512MiB"
-        cpus = 64
-        [images.sorts]
-        provider = "wheels"
-        libraries = []
-        archs = ["8.0"]
-        matrix = { os = "debian12", cuda = "13.0", sorts = "1" }
-        [components.sorts]
-        needs.cuda = "13"
-        memory-per-job = "400MiB"
-        build = "make install"
-        proof = "test -f /usr/local/lib/libsorts.so"
-        versions."1".source.path = "sorts"
-        "#,
-    );
-    for number in 0..5 {
-        let source = format!(
-            "#include <thrust/device_ptr.h>\n#include <thrust/fill.h>\n__global__ void kernel{number}() {{}}\n"
-        );
-        project.write(&format!("sorts/part{number}.cu"), source);
-    }
-    project.write(
-        "sorts/Makefile",
-        "install: $(patsubst %.cu,%.o,$(wildcard *.cu))\n\tmkdir $(PREFIX)/lib\n\tnvcc -shared $^ -o $(PREFIX)/lib/libsorts.so\n\
-         %.o: %.cu\n\tnvcc $(NVCC_GENCODE) -Xcompiler -fPIC -c $< -o $@\n",
-    );
-    let recipe = recipe_of(&project);
-    let limit = ["--memory", "512m", "--memory-swap", "512m"];
-    let (_, unbounded) =
-        Engine::Buildah.try_build(&recipe, &[&limit[..], &["--build-arg", "JOBS=50"]].concat());
-    assert_ne!(unbounded.code, Some(0));
-    assert!(
-        unbounded.stderr.contains("Killed") || unbounded.stderr.contains("signal 9"),
-        "{}",
-        unbounded.stderr
-    );
-    Engine::Buildah.build(&recipe, &limit).run("not command -v nvcc; not command -v gcc").exits(0);
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn jobs_reach_every_tool_and_sources_come_from_anywhere() {
     let served = Served::new();
     let archive = served
@@ -158,4 +113,56 @@ fn a_base_image_without_the_promised_cuda_fails_its_proof() {
         lab::base()
     ));
     Engine::Docker.try_build(&recipe_of(&project), &[]).1.exits(1).says("grep -F libcudart.so.12");
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn computed_jobs_fit_a_memory_limit_that_unbounded_jobs_do_not() {
+        let project = in_the_lab(
+            r#"
+        [budget]
+        memory = "512MiB"
+        cpus = 64
+        [images.sorts]
+        provider = "wheels"
+        libraries = []
+        archs = ["8.0"]
+        matrix = { os = "debian12", cuda = "13.0", sorts = "1" }
+        [components.sorts]
+        needs.cuda = "13"
+        memory-per-job = "400MiB"
+        build = "make install"
+        proof = "test -f /usr/local/lib/libsorts.so"
+        versions."1".source.path = "sorts"
+        "#,
+        );
+        for number in 0..5 {
+            let source = format!(
+                "#include <thrust/device_ptr.h>\n#include <thrust/fill.h>\n__global__ void kernel{number}() {{}}\n"
+            );
+            project.write(&format!("sorts/part{number}.cu"), source);
+        }
+        project.write(
+            "sorts/Makefile",
+            "install: $(patsubst %.cu,%.o,$(wildcard *.cu))\n\tmkdir $(PREFIX)/lib\n\tnvcc -shared $^ -o $(PREFIX)/lib/libsorts.so\n\
+             %.o: %.cu\n\tnvcc $(NVCC_GENCODE) -Xcompiler -fPIC -c $< -o $@\n",
+        );
+        let recipe = recipe_of(&project);
+        let limit = ["--memory", "512m", "--memory-swap", "512m"];
+        let (_, unbounded) =
+            Engine::Buildah.try_build(&recipe, &[&limit[..], &["--build-arg", "JOBS=50"]].concat());
+        assert_ne!(unbounded.code, Some(0));
+        assert!(
+            unbounded.stderr.contains("Killed") || unbounded.stderr.contains("signal 9"),
+            "{}",
+            unbounded.stderr
+        );
+        Engine::Buildah
+            .build(&recipe, &limit)
+            .run("not command -v nvcc; not command -v gcc")
+            .exits(0);
+    }
 }

@@ -6,7 +6,7 @@ use parse_dockerfile::{Instruction, Source, parse};
 
 use super::{copy_of, on_the_lab, recipe_of, tree};
 use crate::support::lab::{Engine, Served};
-use crate::support::{Project, repository};
+use crate::support::{Project, Run, repository};
 
 #[test]
 fn format_1_opens_with_every_choice_and_pin() {
@@ -169,35 +169,37 @@ fn released_blocks_render() {
     assert_complete(&project, "generated/app/all", "blocks");
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn released_blocks_and_parts_build_on_both_engines() {
+/// Builds the released matrix with these templates, and gives what `script` prints in the image.
+fn built_with(templates: &BTreeMap<String, Vec<u8>>, engine: Engine, script: &str) -> Run {
     let served = Served::new();
     served.put("word.txt", "downloaded\n");
-    let mut main_alone = released("parts");
-    main_alone.retain(|path, _| path == "Dockerfile.j2");
-    let cases = [
-        (
-            released("blocks"),
-            [Engine::Docker, Engine::Buildah].as_slice(),
-            "cat /seen/*",
-            "downloaded\nhello\n13.0\nPython 3.11",
-        ),
-        (released("parts"), &[Engine::Docker, Engine::Buildah], "cat /site", "east"),
-        (main_alone, &[Engine::Docker], "cat /site", "east"),
-    ];
-    for (templates, engines, script, expected) in cases {
-        let project = with_templates(fixture(), &templates);
-        let mirror = format!("\"https://files.example/\" = \"{}\"\n", served.url);
-        project.write("matrix.toml", project.read("matrix.toml") + &on_the_lab() + &mirror);
+    let project = with_templates(fixture(), templates);
+    let mirror = format!("\"https://files.example/\" = \"{}\"\n", served.url);
+    project.write("matrix.toml", project.read("matrix.toml") + &on_the_lab() + &mirror);
+    let image = engine.build(&recipe_of(&project), &[]);
+    image.run(&format!("tool; python -c 'import docopt'; {script}")).exits(0)
+}
 
-        let recipe = recipe_of(&project);
-        for engine in engines {
-            let image = engine.build(&recipe, &[]);
-            image
-                .run(&format!("tool; python -c 'import docopt'; {script}"))
-                .exits(0)
-                .says(expected);
+const SEEN_BY_BLOCKS: &str = "downloaded\nhello\n13.0\nPython 3.11";
+
+#[test]
+#[ignore = "needs the lab"]
+fn released_blocks_build() {
+    built_with(&released("blocks"), Engine::Docker, "cat /seen/*").says(SEEN_BY_BLOCKS);
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn released_blocks_build_on_buildah_and_released_parts_on_both_engines() {
+        built_with(&released("blocks"), Engine::Buildah, "cat /seen/*").says(SEEN_BY_BLOCKS);
+        let mut parts = released("parts");
+        for engine in [Engine::Docker, Engine::Buildah] {
+            built_with(&parts, engine, "cat /site").says("east");
         }
+        parts.retain(|path, _| path == "Dockerfile.j2");
+        built_with(&parts, Engine::Docker, "cat /site").says("east");
     }
 }

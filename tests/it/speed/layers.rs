@@ -33,6 +33,10 @@ fn settle(project: &Project) {
 #[test]
 #[ignore = "needs the lab"]
 fn images_share_a_big_wheel_and_a_small_bump_leaves_it_alone() {
+    share_a_wheel(Engine::Docker);
+}
+
+fn share_a_wheel(engine: Engine) {
     // The second has other neighbours, and its proof tries the install.
     let project = in_the_lab(
         "[images.one]\ntag = 'x'\nmatrix = { os = 'debian12', python = '3.11' }\npip = ['numpy==2.3.3', 'idna==3.3']\n\
@@ -42,44 +46,21 @@ fn images_share_a_big_wheel_and_a_small_bump_leaves_it_alone() {
          test -f $SITE_PACKAGES/numpy/__pycache__/__init__.cpython-311.pyc\n\
          pip show --files ruff | grep -F ../../../bin/ruff'''\n",
     );
-    for engine in [Engine::Docker, Engine::Buildah] {
-        settle(&project);
-        let (one, two) = (layers(&project, engine, "one"), layers(&project, engine, "two"));
-        let large = |(_, size): &&(String, u64)| (15_000_000..19_000_000).contains(size);
-        assert_eq!(one.intersection(&two).filter(large).count(), 1, "{engine:?}: {one:?} {two:?}");
-
-        let before = project.read("matrix.toml");
-        let commit = "git init -q; git add generated; git -c user.name=test -c user.email=test@example.com commit -qm one --allow-empty";
-        Run::of(Command::new("sh").args(["-ec", commit]).current_dir(project.root())).exits(0);
-        project.edit("matrix.toml", "idna==3.3", "idna==3.5");
-        settle(&project);
-        let estimate = project.json(&["diff"])["pulls"].clone();
-        assert_eq!(estimate[0]["tags"], serde_json::json!(["one:x"]));
-        let new: u64 = layers(&project, engine, "one").difference(&one).map(|it| it.1).sum();
-        for bytes in [new, estimate[0]["bytes"].as_u64().unwrap()] {
-            assert!((50_000..6_000_000).contains(&bytes), "{engine:?}: {bytes}");
-        }
-        project.write("matrix.toml", before);
-    }
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn cuda_libraries_and_conda_packages_are_shared_too() {
-    let image = |name: &str, libraries: &str, conda: &str| {
-        format!(
-            "[images.{name}]\ntag = 'x'\nprovider = 'wheels'\nlibraries = {libraries}\nconda = {conda}\n\
-             matrix = {{ os = 'debian12', cuda = '13.0', python = '3.12' }}\n"
-        )
-    };
-    let project = in_the_lab(
-        &(image("one", "['nvjitlink']", "[]") + &image("two", "['nvjitlink', 'nvtx']", "['jq']")),
-    );
     settle(&project);
-    let [one, two] = ["one", "two"].map(|image| layers(&project, Engine::Docker, image));
-    // The base, nvJitLink and Python.
-    let shared = one.intersection(&two).filter(|(_, size)| *size > 20_000_000);
-    assert!(shared.count() >= 3, "{one:?} {two:?}");
+    let (one, two) = (layers(&project, engine, "one"), layers(&project, engine, "two"));
+    let large = |(_, size): &&(String, u64)| (15_000_000..19_000_000).contains(size);
+    assert_eq!(one.intersection(&two).filter(large).count(), 1, "{engine:?}: {one:?} {two:?}");
+
+    let commit = "git init -q; git add generated; git -c user.name=test -c user.email=test@example.com commit -qm one --allow-empty";
+    Run::of(Command::new("sh").args(["-ec", commit]).current_dir(project.root())).exits(0);
+    project.edit("matrix.toml", "idna==3.3", "idna==3.5");
+    settle(&project);
+    let estimate = project.json(&["diff"])["pulls"].clone();
+    assert_eq!(estimate[0]["tags"], serde_json::json!(["one:x"]));
+    let new: u64 = layers(&project, engine, "one").difference(&one).map(|it| it.1).sum();
+    for bytes in [new, estimate[0]["bytes"].as_u64().unwrap()] {
+        assert!((50_000..6_000_000).contains(&bytes), "{engine:?}: {bytes}");
+    }
 }
 
 #[test]
@@ -97,4 +78,34 @@ fn templates_that_handle_wheels_keep_them_all_in_one_place() {
         "{% block extra %}COPY --from=wheels /wheels /wheels\n{% endblock %}",
     );
     assert!(!dockerfile().contains("numpy"));
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn cuda_libraries_and_conda_packages_are_shared_too() {
+        let image = |name: &str, libraries: &str, conda: &str| {
+            format!(
+                "[images.{name}]\ntag = 'x'\nprovider = 'wheels'\nlibraries = {libraries}\nconda = {conda}\n\
+                 matrix = {{ os = 'debian12', cuda = '13.0', python = '3.12' }}\n"
+            )
+        };
+        let project = in_the_lab(
+            &(image("one", "['nvjitlink']", "[]")
+                + &image("two", "['nvjitlink', 'nvtx']", "['jq']")),
+        );
+        settle(&project);
+        let [one, two] = ["one", "two"].map(|image| layers(&project, Engine::Docker, image));
+        // The base, nvJitLink and Python.
+        let shared = one.intersection(&two).filter(|(_, size)| *size > 20_000_000);
+        assert!(shared.count() >= 3, "{one:?} {two:?}");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn buildah_shares_a_big_wheel_too() {
+        share_a_wheel(Engine::Buildah);
+    }
 }

@@ -21,66 +21,6 @@ fn file_of(project: &Project, start: &str) -> String {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_bundle_builds_the_same_image_with_no_network_and_the_sbom_lists_it() {
-    let served = Served::new();
-    let inner = served.repository("inner", "echo inner >file");
-    let outer = served.repository(
-        "outer",
-        &format!(
-            "git init -q; git submodule -q add {inner} 'sub folder'; echo true >run; chmod +x run"
-        ),
-    );
-    let name = lab::unique("bundled");
-    let project = locking(&format!(
-        "[images.{name}]\nprovider = 'wheels'\nlibraries = []\napt = ['bc']\npip = ['six', 'setuptools']\n\
-         matrix = {{ os = 'debian12', cuda = '13.0', python = '3.12' }}\n\
-         downloads = [{{ git = '{outer}', rev = 'v1.0', to = '/opt/outer' }}, {{ url = '{}', to = '/opt/data' }}]\n\
-         proof = 'test -x /opt/outer/run && grep inner \"/opt/outer/sub folder/file\"'\n",
-        served.put("data.bin", "data"),
-    ));
-    settle(&project, &[]);
-    let bundle = || project.json(&["bundle", "--output", "bundle"])["added"].as_u64().unwrap();
-    assert!(bundle() > 50);
-    assert_eq!(bundle(), 0);
-
-    let kinds = ["bc_", "six-", "python-3.12", "data.bin", "conda-", "git-"]
-        .map(|it| file_of(&project, it));
-    let layer = tree(&project.path("bundle")).into_iter().filter(|it| it.0.starts_with("images/"));
-    let layer = layer.max_by_key(|(_, bytes)| bytes.len()).unwrap().0;
-    let faults = Vec::from_iter(kinds.iter().chain([&layer]));
-    for path in &faults {
-        project.write(&format!("bundle/{path}"), "damaged");
-    }
-    fs::remove_file(project.path(&format!("bundle/{}", kinds[0]))).unwrap();
-    let refused = project
-        .run(&["build", "--bundle", "bundle"])
-        .exits(2)
-        .says(" is missing")
-        .says(" is damaged");
-    assert!(faults.iter().all(|path| refused.stderr.contains(*path)), "{}", refused.stderr);
-    assert!(!project.path(".imagegen/logs").exists());
-    assert_eq!(bundle(), faults.len() as u64);
-
-    for engine in [Engine::Docker, Engine::Buildah] {
-        let online = digest(build(&project, engine, &["--output", engine.name()]));
-        let flags = [
-            "build",
-            "--format",
-            "json",
-            "--engine",
-            engine.name(),
-            "--bundle",
-            "bundle",
-            "--no-load",
-        ];
-        assert_eq!(digest(offline(&project, IMAGEGEN, &flags)), online, "{engine:?}");
-    }
-    let archive = tree(&project.path("docker")).into_keys().next().unwrap();
-    sbom::holds_what_syft_finds(&project, &name, &format!("docker/{archive}"));
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn the_manuals_command_builds_from_a_bundle_with_plain_docker() {
     let project = locking("[images.train]\ntag = 'latest'\nmatrix.os = 'debian12'\napt = ['bc']\n");
     settle(&project, &[]);
@@ -128,4 +68,69 @@ fn only_a_bundle_is_read_or_written_as_one() {
     project.run(&["bundle", "--output", "mine"]).exits(2).says("holds other files");
     project.run(&["build", "--bundle", "mine"]).exits(2).says("is not a bundle");
     assert_eq!(tree(&project.path("mine")).len(), 1);
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_bundle_builds_the_same_image_with_no_network_and_the_sbom_lists_it() {
+        let served = Served::new();
+        let inner = served.repository("inner", "echo inner >file");
+        let outer = served.repository(
+        "outer",
+        &format!(
+            "git init -q; git submodule -q add {inner} 'sub folder'; echo true >run; chmod +x run"
+        ),
+    );
+        let name = lab::unique("bundled");
+        let project = locking(&format!(
+            "[images.{name}]\nprovider = 'wheels'\nlibraries = []\napt = ['bc']\npip = ['six', 'setuptools']\n\
+         matrix = {{ os = 'debian12', cuda = '13.0', python = '3.12' }}\n\
+         downloads = [{{ git = '{outer}', rev = 'v1.0', to = '/opt/outer' }}, {{ url = '{}', to = '/opt/data' }}]\n\
+         proof = 'test -x /opt/outer/run && grep inner \"/opt/outer/sub folder/file\"'\n",
+            served.put("data.bin", "data"),
+        ));
+        settle(&project, &[]);
+        let bundle = || project.json(&["bundle", "--output", "bundle"])["added"].as_u64().unwrap();
+        assert!(bundle() > 50);
+        assert_eq!(bundle(), 0);
+
+        let kinds = ["bc_", "six-", "python-3.12", "data.bin", "conda-", "git-"]
+            .map(|it| file_of(&project, it));
+        let layer =
+            tree(&project.path("bundle")).into_iter().filter(|it| it.0.starts_with("images/"));
+        let layer = layer.max_by_key(|(_, bytes)| bytes.len()).unwrap().0;
+        let faults = Vec::from_iter(kinds.iter().chain([&layer]));
+        for path in &faults {
+            project.write(&format!("bundle/{path}"), "damaged");
+        }
+        fs::remove_file(project.path(&format!("bundle/{}", kinds[0]))).unwrap();
+        let refused = project
+            .run(&["build", "--bundle", "bundle"])
+            .exits(2)
+            .says(" is missing")
+            .says(" is damaged");
+        assert!(faults.iter().all(|path| refused.stderr.contains(*path)), "{}", refused.stderr);
+        assert!(!project.path(".imagegen/logs").exists());
+        assert_eq!(bundle(), faults.len() as u64);
+
+        for engine in [Engine::Docker, Engine::Buildah] {
+            let online = digest(build(&project, engine, &["--output", engine.name()]));
+            let flags = [
+                "build",
+                "--format",
+                "json",
+                "--engine",
+                engine.name(),
+                "--bundle",
+                "bundle",
+                "--no-load",
+            ];
+            assert_eq!(digest(offline(&project, IMAGEGEN, &flags)), online, "{engine:?}");
+        }
+        let archive = tree(&project.path("docker")).into_keys().next().unwrap();
+        sbom::holds_what_syft_finds(&project, &name, &format!("docker/{archive}"));
+    }
 }
