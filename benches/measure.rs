@@ -11,7 +11,7 @@ use cost::{Cost, median};
 
 /// Releases that the catalog has not measured, with no dependency on a framework.
 const WHEELS: &str = "'ctranslate2==4.3.1', 'catboost==1.2.7', 'xgboost==2.1.1', 'faiss-gpu-cu12==1.9.0.post1', 'warp-lang==1.4.2'";
-const PURE: &str = "'requests==2.32.3', 'rich==13.9.4', 'click==8.1.7'";
+const PURE: &str = "'tqdm==4.67.1', 'rich==13.9.4', 'click==8.1.7'";
 
 fn main() {
     let scratch = tempfile::tempdir().unwrap();
