@@ -147,7 +147,7 @@ fn a_user_is_created_with_a_home_and_runs_the_proof() {
         )
     };
     let project = unrendered("", &[
-        image("named", "user = { name = 'trainer', uid = 1234 }\nworkdir = '/work'\nrun = 'mkdir /data && chown trainer /data'\nproof = 'test $(id -u) = 1234'"),
+        image("named", "user = { name = 'trainer', uid = 1234 }\nworkdir = '/job'\nrun = 'mkdir /data && chown trainer /data'\nproof = 'test $(id -u) = 1234'"),
         image("numbered", "user = '4321'"),
         image("own", "user = 'app:video'\nrun = 'useradd -m -u 77 app'"),
         image("private", "user = 'nobody'\nrun = 'echo true >/root/x'\nproof = 'sh /root/x'"),
@@ -162,7 +162,7 @@ fn a_user_is_created_with_a_home_and_runs_the_proof() {
                 .exits(0)
                 .stdout
         };
-        assert_eq!(run("named", "touch ~/a /work/a /data/a; whoami; id -u"), "trainer\n1234\n");
+        assert_eq!(run("named", "touch ~/a /job/a /data/a; whoami; id -u"), "trainer\n1234\n");
         assert_eq!(run("numbered", "touch ~/a; id -u; id -g"), "4321\n0\n");
         assert_eq!(run("own", "id -u; id -gn"), "77\nvideo\n");
     }
