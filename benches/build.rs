@@ -1,6 +1,6 @@
-//! `cargo bench --bench build -- [medium|pytorch] [docker|buildah]` builds one image from a recipe and
-//! from a short Dockerfile with uv, and then again after a small package has moved. It needs the
-//! lab: `source DIR/env` first.
+//! `cargo bench --bench build -- [medium|pytorch] [docker|buildah] [slow-export]` builds one image from a
+//! recipe and from a short Dockerfile with uv, and then again after a small package has moved.
+//! `-- unchanged` publishes a pinned matrix twice. Both need the lab: `source DIR/env` first.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -17,31 +17,72 @@ const SMALL: [&str; 2] = ["urllib3==2.4.0", "urllib3==2.5.0"];
 
 fn main() {
     let words: Vec<String> = std::env::args().collect();
+    let is_named = |name: &str| words.iter().any(|it| it == name);
+    if is_named("unchanged") {
+        return publish_twice();
+    }
     let asked = |names: [&'static str; 2]| {
-        let named =
-            Vec::from_iter(names.into_iter().filter(|name| words.iter().any(|it| it == name)));
+        let named = Vec::from_iter(names.into_iter().filter(|name| is_named(name)));
         if named.is_empty() { names.to_vec() } else { named }
     };
     for image in asked(["medium", "pytorch"]) {
         for engine in asked(["docker", "buildah"]) {
             println!("{image} on {engine}");
-            compare(if image == "medium" { MEDIUM } else { PYTORCH }, engine);
+            compare(
+                if image == "medium" { MEDIUM } else { PYTORCH },
+                engine,
+                !is_named("slow-export"),
+            );
         }
     }
 }
 
-fn compare(packages: &str, engine: &str) {
+fn lab(variable: &str) -> String {
+    std::env::var(variable).expect("the lab is not running")
+}
+
+fn imagegen() -> String {
+    std::env::var("IMAGEGEN").unwrap_or(env!("CARGO_BIN_EXE_imagegen").to_owned())
+}
+
+/// Locks and renders a matrix on the lab's base image.
+fn prepare(dir: &Path, keys: &str) {
+    let matrix = format!("schema = 1\nsystems.debian12.image = '{}'\n{keys}", lab("LAB_BASE"));
+    fs::write(dir.join("matrix.toml"), matrix).unwrap();
+    timed(dir, &format!("{0} lock && {0} render", imagegen()));
+}
+
+fn publish_twice() {
+    const TAGS: u32 = 10;
     let scratch = tempfile::tempdir().unwrap();
-    let (dir, base) = (scratch.path(), std::env::var("LAB_BASE").expect("the lab is not running"));
-    let imagegen = std::env::var("IMAGEGEN").unwrap_or(env!("CARGO_BIN_EXE_imagegen").to_owned());
-    let prepare = |small: &str| {
+    let image = |number| {
+        format!(
+            "[images.n{number}]\ntag = 'x'\nruns-on = ['a']\nmatrix = {{ os = 'debian12', python = '3.11' }}\n\
+             pip = ['six']\nenv.NUMBER = '{number}'\n"
+        )
+    };
+    let head = format!(
+        "registry = '{}/bench-{}'\nlock.system-packages = true\nbuild.fast-export = true\n\
+         hosts.a = {{ driver = '550.54.15', gpus = ['A100'] }}\n",
+        lab("LAB_REGISTRY"),
+        std::process::id()
+    );
+    prepare(scratch.path(), &(head + &String::from_iter((0..TAGS).map(image))));
+    let first = timed(scratch.path(), &format!("{} publish --secret ca=$LAB_CA", imagegen()));
+    let again = timed(scratch.path(), &format!("PATH=/nowhere {} publish", imagegen()));
+    println!("{TAGS} tags: {first:.0} s at first, and {again:.2} s unchanged, with no engine");
+}
+
+fn compare(packages: &str, engine: &str, fast_export: bool) {
+    let scratch = tempfile::tempdir().unwrap();
+    let (dir, base) = (scratch.path(), lab("LAB_BASE"));
+    let use_small = |small: &str| {
         let pip = Vec::from_iter(packages.split_whitespace().chain([small]));
-        let matrix = format!(
-            "schema = 1\nsystems.debian12.image = '{base}'\n[images.bench]\ntag = 'x'\njit-compiler = false\n\
+        let keys = format!(
+            "build.fast-export = {fast_export}\n[images.bench]\ntag = 'x'\njit-compiler = false\n\
              matrix = {{ os = 'debian12', python = '3.11' }}\npip = {pip:?}\n"
         );
-        fs::write(dir.join("matrix.toml"), matrix).unwrap();
-        timed(dir, &format!("{imagegen} lock && {imagegen} render"));
+        prepare(dir, &keys);
     };
     // uv stays out of the image, and the bytecode is compiled as in a recipe.
     let dockerfile = format!(
@@ -69,23 +110,22 @@ fn compare(packages: &str, engine: &str) {
             "true",
         ),
     };
+    timed(dir, "sync");
     let hand_seconds = timed(dir, &by_hand);
     timed(dir, &format!("{save} && {engine} rmi by-hand"));
     let hand_bytes: u64 = layers(dir, "hand.tar").values().sum();
 
-    let ours = format!("{imagegen} build --engine {engine} --secret ca=$LAB_CA");
+    let ours = format!("{} build --engine {engine} --secret ca=$LAB_CA", imagegen());
     let build = |flags: &str| {
+        // The disk should not still be busy with the last build.
+        timed(dir, "sync");
         let seconds = timed(dir, &format!("{ours} {flags}"));
-        let save = match engine {
-            "docker" => "docker save -o ours.tar bench:x",
-            _ => "env -u DOCKER_CONFIG buildah push bench:x oci-archive:ours.tar",
-        };
-        timed(dir, save);
-        (seconds, layers(dir, "ours.tar"))
+        timed(dir, &format!("{ours} --output out"));
+        (seconds, layers(dir, "out/bench/x.tar"))
     };
-    prepare(SMALL[0]);
+    use_small(SMALL[0]);
     let (cold, before) = build("--no-cache");
-    prepare(SMALL[1]);
+    use_small(SMALL[1]);
     let (again, after) = build("");
     let total: u64 = before.values().sum();
     let new: u64 = after.iter().filter(|it| !before.contains_key(it.0)).map(|it| it.1).sum();

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+use super::export::{Export, Written};
 use super::process::{ProcessRunner, ask};
 use super::{
     CPU_PERIOD, EngineKind, EngineSettings, Limitations, LocalImage, Request, common_flags,
@@ -16,6 +17,8 @@ const PARALLEL_STAGES: u32 = 4;
 
 pub struct Buildah {
     pub(super) program: &'static str,
+    /// Of Buildah itself, as the program prints it.
+    version: String,
     limits: bool,
     reproduces: bool,
 }
@@ -23,14 +26,17 @@ pub struct Buildah {
 impl Buildah {
     pub(super) fn find(kind: EngineKind) -> Result<(Self, Limitations)> {
         let program = kind.program();
-        refuse_old(kind)?;
+        let version = version(kind)?;
         let reproduces = ask(program, &["build", "--help"])?.contains("--rewrite-timestamp");
         let limitations = Limitations {
             cannot_limit: cannot_limit().map(|reason| format!("{program} cannot set limits {reason}")),
             cannot_reproduce: (!reproduces)
                 .then(|| format!("this {program} cannot build reproducibly; that takes Buildah 1.41, or a Podman that includes it")),
         };
-        Ok((Self { program, limits: limitations.cannot_limit.is_none(), reproduces }, limitations))
+        Ok((
+            Self { program, version, limits: limitations.cannot_limit.is_none(), reproduces },
+            limitations,
+        ))
     }
 
     pub(super) fn build(
@@ -39,11 +45,7 @@ impl Buildah {
         settings: &EngineSettings,
         runner: &ProcessRunner,
     ) -> Result<()> {
-        let (folder, name) = request
-            .archive
-            .parent()
-            .zip(request.archive.file_name())
-            .context("the archive has no name")?;
+        let folder = request.archive.parent().context("the archive has no folder")?;
         let id_file = folder.join("id");
         // Another build may have taken the image's name by the time that it is read back.
         let built = || std::fs::read_to_string(&id_file).map(|id| id.trim().to_owned());
@@ -88,10 +90,18 @@ impl Buildah {
             );
             runner.run(finish.arg(context))?;
         }
-        let mut export = self.for_files();
-        export.args(["push", "--quiet", "--compression-format=gzip", &built()?]);
-        // A colon in the path would end it, so only the file's name is given.
-        runner.run(export.current_dir(folder).arg(format!("oci-archive:{}", name.display())))
+        Export::new(request, &self.version)?.run(&Written::Finished, runner, |layout| {
+            let mut push = self.for_files();
+            // With force, it would also write the layers that the layout has.
+            push.args([
+                "push",
+                "--quiet",
+                "--compression-format=gzip",
+                "--force-compression=false",
+            ]);
+            // A colon in the path would end it, so the folder is not named.
+            runner.run(push.current_dir(layout).args([&built()?, "oci:."]))
+        })
     }
 
     /// Puts an image into the engine's store, and gives its id.
@@ -119,15 +129,15 @@ impl Buildah {
     }
 }
 
-/// Older releases expand the variables of a here-document themselves, or cannot read one.
-fn refuse_old(kind: EngineKind) -> Result<()> {
+/// Refuses the releases that expand the variables of a here-document themselves, or cannot read one.
+fn version(kind: EngineKind) -> Result<String> {
     let said = match kind {
         EngineKind::Podman => ask("podman", &["info", "--format", "{{.Host.BuildahVersion}}"])?,
         _ => ask("buildah", &["--version"])?,
     };
     let found = said.split([' ', '-', '+', '\n']).find_map(|word| word.parse::<Version>().ok());
     let Some(old) = found.filter(|found| *found < Version::from_parts(&[1, 36])) else {
-        return Ok(());
+        return Ok(said);
     };
     let owner = if kind == EngineKind::Podman { "this Podman includes" } else { "this is" };
     bail!("recipes need Buildah 1.36 or later (Podman 5.1), and {owner} Buildah {old}")

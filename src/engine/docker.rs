@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::cgroup::Cgroup;
+use super::export::{Export, Written};
 use super::process::{ProcessRunner, ask};
 use super::{CPU_PERIOD, EngineSettings, Limitations, Limits, LocalImage, Request, common_flags};
 use crate::compat::Version;
@@ -18,7 +19,7 @@ const PROXY_VARIABLES: [&str; 6] =
 pub struct Docker {
     limiter: Option<Limiter>,
     /// Docker's classic image store can neither export an archive nor rewrite timestamps.
-    classic_store: bool,
+    pub(super) classic_store: bool,
     /// The daemon has no bridge, so steps have a network only if it is the host's.
     host_network: bool,
     has_daemon: bool,
@@ -109,45 +110,23 @@ impl Docker {
         settings: &EngineSettings,
         runner: &ProcessRunner,
     ) -> Result<()> {
-        let mut command = start(request, settings);
-        let _group = self.limit(&mut command, &request.limits)?;
+        let mut contexts = Vec::new();
         for (at, local) in request.offline.iter().flat_map(|it| &it.images).enumerate() {
-            command.args(self.provide(
-                local,
-                &request.archive.with_file_name(format!("base-{at}")),
-                runner,
-            )?);
+            let layout = request.archive.with_file_name(format!("base-{at}"));
+            contexts.extend(self.provide(local, &layout, runner)?);
         }
-        if let Some((repository, tag)) = request.registry_cache {
-            let cache = format!("type=registry,ref={repository}:{tag}");
-            let options = "mode=max,compression=zstd,image-manifest=true,oci-mediatypes=true,ignore-error=true";
-            command
-                .args([format!("--cache-from={cache}"), format!("--cache-to={cache},{options}")]);
-        }
+        let build =
+            |outputs: &[String]| self.build_into(outputs, &contexts, request, settings, runner);
         if self.classic_store {
-            command.arg("--load");
+            build(&["--load".to_owned()])?;
+        } else if request.fast_export {
+            let export = Export::new(request, "docker")?;
+            runner.run(export_base(request, settings, export.layout())?.args(&contexts))?;
+            let written = Written::Raw { base: export.take_diff_ids()? };
+            export.run(&written, runner, |layout| build(&[raw_output(layout)]))?;
         } else {
-            // BuildKit compresses a new layer, and then again with its dates rewritten. Outputs share
-            // the first step, and the one that is named first usually sets its format. So this one,
-            // which stores nothing, saves a compression. The image is the same either way.
-            // A user's `--push` would apply to it too.
-            if self.takes_several_outputs && settings.engine_args.is_empty() {
-                command.arg("--output=type=image,compression=uncompressed,store=false,unpack=false,push=false");
-            }
-            // `docker` is an OCI layout with one more file, by which any Docker can load it.
-            let destination = format!("dest={}", request.archive.display()).replace('"', "\"\"");
-            command.arg(format!(
-                "--output=type=docker,oci-mediatypes=true,rewrite-timestamp=true,\"{destination}\""
-            ));
+            build(&self.reproducible_outputs(request, settings))?;
         }
-        common_flags(&mut command, request, settings, self.host_network);
-        // BuildKit takes folders of one name for one folder, and then files of one size and time for
-        // one file. Two images can have the same tag, so each recipe gets a name of its own.
-        let context = request
-            .archive
-            .with_file_name(ShortHash::of(&request.recipe.to_string_lossy()).to_string());
-        std::os::unix::fs::symlink(request.recipe, &context)?;
-        runner.run(command.arg(context))?;
 
         let mut after = Command::new("docker");
         if self.classic_store {
@@ -157,6 +136,54 @@ impl Docker {
         } else {
             Ok(())
         }
+    }
+
+    fn build_into(
+        &self,
+        outputs: &[String],
+        contexts: &[String],
+        request: &Request,
+        settings: &EngineSettings,
+        runner: &ProcessRunner,
+    ) -> Result<()> {
+        let mut command = start(request, settings);
+        let _group = self.limit(&mut command, &request.limits)?;
+        command.args(contexts).args(outputs);
+        if let Some((repository, tag)) = request.registry_cache {
+            let cache = format!("type=registry,ref={repository}:{tag}");
+            let options = "mode=max,compression=zstd,image-manifest=true,oci-mediatypes=true,ignore-error=true";
+            command
+                .args([format!("--cache-from={cache}"), format!("--cache-to={cache},{options}")]);
+        }
+        common_flags(&mut command, request, settings, self.host_network);
+        // BuildKit takes folders of one name for one folder, and then files of one size and time for
+        // one file. Two images can have the same tag, so each recipe gets a name of its own.
+        let context = request
+            .archive
+            .with_file_name(ShortHash::of(&request.recipe.to_string_lossy()).to_string());
+        std::os::unix::fs::symlink(request.recipe, &context)?;
+        runner.run(command.arg(context))
+    }
+
+    /// The outputs with which BuildKit itself finishes the image, as it does for bake.
+    fn reproducible_outputs(&self, request: &Request, settings: &EngineSettings) -> Vec<String> {
+        let mut outputs = Vec::new();
+        // BuildKit compresses a new layer, and then again with its dates rewritten. Outputs share
+        // the first step, and the one that is named first usually sets its format. So this one,
+        // which stores nothing, saves a compression. The image is the same either way.
+        // A user's `--push` would apply to it too.
+        if self.takes_several_outputs && settings.engine_args.is_empty() {
+            outputs.push(
+                "--output=type=image,compression=uncompressed,store=false,unpack=false,push=false"
+                    .to_owned(),
+            );
+        }
+        // `docker` is an OCI layout with one more file, by which any Docker can load it.
+        outputs.push(output(
+            "type=docker,oci-mediatypes=true,rewrite-timestamp=true",
+            request.archive,
+        ));
+        outputs
     }
 
     /// Makes a bundle's image available, and gives any flag that the build then needs.
@@ -219,6 +246,25 @@ fn start(request: &Request, settings: &EngineSettings) -> Command {
     let proxies = PROXY_VARIABLES.iter().filter(|name| std::env::var_os(name).is_some());
     command.args(proxies.map(|name| format!("--build-arg={name}")));
     command
+}
+
+fn output(options: &str, destination: &Path) -> String {
+    let destination = format!("dest={}", destination.display()).replace('"', "\"\"");
+    format!("--output={options},\"{destination}\"")
+}
+
+fn raw_output(layout: &Path) -> String {
+    output("type=oci,tar=false,compression=uncompressed", layout)
+}
+
+/// The build that writes the base image alone, which shows where the recipe's own layers begin.
+fn export_base(request: &Request, settings: &EngineSettings, layout: &Path) -> Result<Command> {
+    let context = request.archive.with_file_name(format!("base-{}", ShortHash::of(&request.base)));
+    std::fs::create_dir(&context)?;
+    std::fs::write(context.join("Dockerfile"), format!("FROM {}\n", request.base))?;
+    let mut command = start(request, settings);
+    command.args(["--platform", request.platform.oci(), &raw_output(layout)]).arg(context);
+    Ok(command)
 }
 
 /// A group that we make limits nothing for a daemon on another machine, or outside our container.

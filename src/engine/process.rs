@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,9 +23,25 @@ pub enum Stopped {
     Interrupted,
     #[error("the build ran out of time")]
     OutOfTime,
-
     #[error("{0} failed")]
     Failed(String),
+}
+
+/// When a build's time is up, if ever.
+#[derive(Clone, Copy)]
+pub struct Deadline(pub Option<Instant>);
+
+impl Deadline {
+    /// Fails once the build has to stop, which Ctrl-C also brings about.
+    pub fn check(self) -> Result<(), Stopped> {
+        if interrupted() {
+            Err(Stopped::Interrupted)
+        } else if self.0.is_some_and(|deadline| Instant::now() > deadline) {
+            Err(Stopped::OutOfTime)
+        } else {
+            Ok(())
+        }
+    }
 }
 
 /// What a quick command prints.
@@ -44,7 +59,7 @@ pub fn ask(program: &str, arguments: &[&str]) -> Result<String> {
 /// Runs the commands of one build.
 pub struct ProcessRunner<'a> {
     pub log: &'a File,
-    pub deadline: Option<Instant>,
+    pub deadline: Deadline,
     pub heartbeat: &'a dyn Fn(),
 }
 
@@ -66,11 +81,10 @@ impl ProcessRunner<'_> {
             match child.try_wait()? {
                 Some(status) if status.success() => return Ok(()),
                 Some(_) => bail!(Stopped::Failed(title)),
-                None if interrupted() => break Stopped::Interrupted,
-                None if self.deadline.is_some_and(|deadline| Instant::now() > deadline) => {
-                    break Stopped::OutOfTime;
-                }
                 None => (self.heartbeat)(),
+            }
+            if let Err(reason) = self.deadline.check() {
+                break reason;
             }
             std::thread::sleep(TICK);
         };

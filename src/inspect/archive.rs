@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 
 use anyhow::{Context, Result, ensure};
 use tar::EntryType;
@@ -10,10 +10,11 @@ use tar::EntryType;
 use super::binary::{Attempt, StreamReader};
 use super::printable;
 use super::tree::{Access, Content, Entry, Layer, Node, absolute};
+use crate::files::decompress;
+use crate::input::Size;
 use crate::net::bytes;
 use crate::registry::ReadLimit;
 
-const BUFFER: usize = 1 << 18;
 /// The memory that the names and settings of one archive may take.
 const LARGEST_LISTING: usize = 512 << 20;
 const LONGEST_PATH: usize = 4096;
@@ -22,12 +23,7 @@ const LONGEST_SHEBANG: u64 = 256;
 
 /// The most that one layer or archive may unpack to.
 pub fn largest_archive() -> Result<u64> {
-    const NAME: &str = "IMAGEGEN_MAX_LAYER_GB";
-    let gigabytes: u32 = match std::env::var(NAME) {
-        Ok(text) => text.parse().with_context(|| format!("{NAME} should be a whole number"))?,
-        Err(_) => 64,
-    };
-    Ok(u64::from(gigabytes) * 1_000_000_000)
+    Size::of_variable("IMAGEGEN_MAX_LAYER_GB", 64).map(|size| size.0)
 }
 
 pub fn check_size(size: u64, limit: u64) -> Result<()> {
@@ -37,41 +33,6 @@ pub fn check_size(size: u64, limit: u64) -> Result<()> {
         bytes(limit)
     );
     Ok(())
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Compression {
-    None,
-    Gzip,
-    Bzip2,
-    Zstd,
-}
-
-impl Compression {
-    pub fn of(start: &[u8]) -> Self {
-        match start {
-            [0x1f, 0x8b, ..] => Self::Gzip,
-            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Self::Bzip2,
-            // The second is a skippable frame, which may come first.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
-            _ => Self::None,
-        }
-    }
-}
-
-/// Goes by the content, as engines do: media types are not always true.
-pub fn decompress<'a>(mut input: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
-    let mut start = Vec::new();
-    input.by_ref().take(4).read_to_end(&mut start)?;
-    let compression = Compression::of(&start);
-    let input = BufReader::with_capacity(BUFFER, io::Cursor::new(start).chain(input));
-    let plain: Box<dyn Read> = match compression {
-        Compression::None => Box::new(input),
-        Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        Compression::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
-    };
-    Ok(BufReader::with_capacity(BUFFER, plain))
 }
 
 /// Gives `visit` each entry of a tar stream, and then reads to its end, where checksums are checked.

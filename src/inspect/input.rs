@@ -10,12 +10,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::archive::{self, Compression};
+use super::archive;
 use super::binary::{self, Binary, StreamReader};
 use super::layer_cache;
 use super::printable;
 use super::tree::{Access, Content, Layer, Node, Tree};
 use crate::compat::Platform;
+use crate::files::{Compression, decompress};
 use crate::net::Progress;
 use crate::registry::{Config, Digest, Image, Layout, Store};
 
@@ -175,7 +176,7 @@ fn tree_of(layer: &Layer) -> Tree {
 /// streamed.
 fn decompressed(path: &Path) -> Result<File> {
     let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
-    io::copy(&mut archive::decompress(File::open(path)?)?, &mut file)?;
+    io::copy(&mut decompress(File::open(path)?)?, &mut file)?;
     file.rewind()?;
     Ok(file)
 }

@@ -23,7 +23,7 @@ pub use image::{
     Allow, AxisTable, Download, Healthcheck, Image, PythonProject, RunsOn, Scalar, is_port, is_user,
 };
 pub use mirrors::Mirrors;
-pub use supply_chain::{Attachment, LockSettings, PublishSettings, Signing};
+pub use supply_chain::{Attachment, BuildSettings, LockSettings, PublishSettings, Signing};
 
 use crate::catalog::gpus::GpuEntry;
 use crate::catalog::signatures::Signature;
@@ -64,6 +64,8 @@ pub struct Matrix {
     pub budget: Budget,
     /// What `lock` pins beyond images, downloads and Python and conda packages.
     pub lock: LockSettings,
+    /// How `build` and `publish` get an image out of the engine.
+    pub build: BuildSettings,
     /// What `publish` puts beside each image.
     pub publish: PublishSettings,
     /// When present, workflows are rendered too.

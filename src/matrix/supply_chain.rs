@@ -1,4 +1,5 @@
-//! `[lock]` and `[publish]`: how much is pinned, and what is published beside each image.
+//! `[lock]`, `[build]` and `[publish]`: how much is pinned, who compresses an image, and what is
+//! published beside it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,13 @@ use crate::input::Line;
 pub struct LockSettings {
     /// Pin every .deb file by its version and SHA-256.
     pub system_packages: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct BuildSettings {
+    /// Let imagegen compress Docker's layers, each only once. Digests then differ from those of bake.
+    pub fast_export: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

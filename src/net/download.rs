@@ -1,6 +1,6 @@
 //! Bodies that survive a broken connection, and their hashes.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 
 use flate2::Crc;
 use reqwest::StatusCode;
@@ -181,20 +181,23 @@ fn version(response: &Response) -> [Option<String>; 2] {
     [ETAG, LAST_MODIFIED].map(|name| header(response, name).map(str::to_owned))
 }
 
-/// Hashes what is read through it.
+/// Hashes what is read or written through it.
 pub struct Hashing<R> {
     inner: R,
     sha256: Sha256,
     size: u64,
 }
 
-impl<R: Read> Hashing<R> {
+impl<R> Hashing<R> {
     pub fn new(inner: R) -> Self {
         Self { inner, sha256: Sha256::new(), size: 0 }
     }
 
     /// Reads what is left, and gives the hash of it all.
-    pub fn finish(mut self) -> io::Result<FileHash> {
+    pub fn finish(mut self) -> io::Result<FileHash>
+    where
+        R: Read,
+    {
         io::copy(&mut BufReader::with_capacity(1 << 16, &mut self), &mut io::sink())?;
         Ok(self.so_far())
     }
@@ -214,6 +217,19 @@ impl<R: Read> Read for Hashing<R> {
         self.sha256.update(&buffer[..size]);
         self.size += size as u64;
         Ok(size)
+    }
+}
+
+impl<W: Write> Write for Hashing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let size = self.inner.write(bytes)?;
+        self.sha256.update(&bytes[..size]);
+        self.size += size as u64;
+        Ok(size)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }
 

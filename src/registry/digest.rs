@@ -31,6 +31,12 @@ impl Digest {
     }
 }
 
+impl From<FileHash> for Digest {
+    fn from(hash: FileHash) -> Self {
+        Self(hash.sha256)
+    }
+}
+
 struct Verifying<R> {
     content: Hashing<R>,
     expected: Digest,

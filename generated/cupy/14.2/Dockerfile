@@ -90,15 +90,15 @@ ENV CUDA_VERSION=12.9.2 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-nvidia-cublas-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-nvrtc-cu12 /layer /
-COPY --from=wheel-nvidia-cufft-cu12 /layer /
-COPY --from=wheel-nvidia-curand-cu12 /layer /
-COPY --from=wheel-nvidia-cusolver-cu12 /layer /
-COPY --from=wheel-nvidia-cusparse-cu12 /layer /
-COPY --from=wheel-nvidia-nvjitlink-cu12 /layer /
-COPY --from=wheel-cupy-cuda12x /layer /
-COPY --from=wheel-numpy /layer /
+RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # e4f53a8ca8c5
+RUN --mount=from=wheel-nvidia-cuda-nvrtc-cu12,source=/layer,target=/layer cp -R /layer/usr / # 210cf05005a4
+RUN --mount=from=wheel-nvidia-cufft-cu12,source=/layer,target=/layer cp -R /layer/usr / # c67884f2a7d2
+RUN --mount=from=wheel-nvidia-curand-cu12,source=/layer,target=/layer cp -R /layer/usr / # 49b274db4780
+RUN --mount=from=wheel-nvidia-cusolver-cu12,source=/layer,target=/layer cp -R /layer/usr / # 15da72d1340d
+RUN --mount=from=wheel-nvidia-cusparse-cu12,source=/layer,target=/layer cp -R /layer/usr / # 73060ce019ac
+RUN --mount=from=wheel-nvidia-nvjitlink-cu12,source=/layer,target=/layer cp -R /layer/usr / # e3f1171dbdc8
+RUN --mount=from=wheel-cupy-cuda12x,source=/layer,target=/layer cp -R /layer/usr / # f82141761f2c
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates python3

@@ -125,22 +125,22 @@ ENV CUDA_VERSION=12.9.2 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-jax-cuda12-pjrt /layer /
-COPY --from=wheel-nvidia-cublas-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-cupti-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-nvcc-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-nvrtc-cu12 /layer /
-COPY --from=wheel-nvidia-cudnn-cu12 /layer /
-COPY --from=wheel-nvidia-cufft-cu12 /layer /
-COPY --from=wheel-nvidia-cusolver-cu12 /layer /
-COPY --from=wheel-nvidia-cusparse-cu12 /layer /
-COPY --from=wheel-nvidia-nccl-cu12 /layer /
-COPY --from=wheel-nvidia-nvjitlink-cu12 /layer /
-COPY --from=wheel-nvidia-nvshmem-cu12 /layer /
-COPY --from=wheel-jax-cuda12-plugin /layer /
-COPY --from=wheel-jaxlib /layer /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-scipy /layer /
+RUN --mount=from=wheel-jax-cuda12-pjrt,source=/layer,target=/layer cp -R /layer/usr / # 242df99c9082
+RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # e4f53a8ca8c5
+RUN --mount=from=wheel-nvidia-cuda-cupti-cu12,source=/layer,target=/layer cp -R /layer/usr / # 096bcf334f13
+RUN --mount=from=wheel-nvidia-cuda-nvcc-cu12,source=/layer,target=/layer cp -R /layer/usr / # 5d6a0d32fdc7
+RUN --mount=from=wheel-nvidia-cuda-nvrtc-cu12,source=/layer,target=/layer cp -R /layer/usr / # 210cf05005a4
+RUN --mount=from=wheel-nvidia-cudnn-cu12,source=/layer,target=/layer cp -R /layer/usr / # d9b9184290e7
+RUN --mount=from=wheel-nvidia-cufft-cu12,source=/layer,target=/layer cp -R /layer/usr / # c67884f2a7d2
+RUN --mount=from=wheel-nvidia-cusolver-cu12,source=/layer,target=/layer cp -R /layer/usr / # 15da72d1340d
+RUN --mount=from=wheel-nvidia-cusparse-cu12,source=/layer,target=/layer cp -R /layer/usr / # 73060ce019ac
+RUN --mount=from=wheel-nvidia-nccl-cu12,source=/layer,target=/layer cp -R /layer/usr / # bd5afed3ab97
+RUN --mount=from=wheel-nvidia-nvjitlink-cu12,source=/layer,target=/layer cp -R /layer/usr / # e3f1171dbdc8
+RUN --mount=from=wheel-nvidia-nvshmem-cu12,source=/layer,target=/layer cp -R /layer/usr / # 635eadd36bc4
+RUN --mount=from=wheel-jax-cuda12-plugin,source=/layer,target=/layer cp -R /layer/usr / # 31ffe245d0e2
+RUN --mount=from=wheel-jaxlib,source=/layer,target=/layer cp -R /layer/usr / # 7ea9dc06d94f
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
+RUN --mount=from=wheel-scipy,source=/layer,target=/layer cp -R /layer/usr / # f55fa87b6c61
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates python3

@@ -123,8 +123,8 @@ ENV LIBRARY_PATH=/usr/local/cuda/lib64:/usr/local/cuda/lib64/stubs \
 FROM devel AS builder
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
-COPY --from=wheel-mxnet-cu112 /layer /
-COPY --from=wheel-numpy /layer /
+RUN --mount=from=wheel-mxnet-cu112,source=/layer,target=/layer cp -R /layer/usr / # 70137a60eef4
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # d208a0f8729f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libgomp1 libquadmath0 python3 python3-dev python3-distutils
@@ -179,8 +179,8 @@ RUN [ -n "$(ls -A /prefix)" ] || { echo "the build of nccl put nothing in \$PREF
 # The image.
 FROM runtime
 COPY --from=library-cudnn /runtime /usr/local/cuda
-COPY --from=wheel-mxnet-cu112 /layer /
-COPY --from=wheel-numpy /layer /
+RUN --mount=from=wheel-mxnet-cu112,source=/layer,target=/layer cp -R /layer/usr / # 70137a60eef4
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # d208a0f8729f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libgomp1 libquadmath0 python3 python3-distutils

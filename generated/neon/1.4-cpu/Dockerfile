@@ -60,7 +60,7 @@ RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
 
 # Everything that is compiled starts from this stage, which is not shipped.
 FROM devel AS builder
-COPY --from=wheel-numpy /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 8db5374435c0
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libopencv-core2.4 libopencv-highgui2.4 libopencv-imgproc2.4 libyaml-0-2 \
@@ -157,7 +157,7 @@ RUN [ -n "$(ls -A /prefix)" ] || { echo "the build of neon put nothing in \$PREF
 
 # The image.
 FROM runtime
-COPY --from=wheel-numpy /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 8db5374435c0
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libopencv-core2.4 libopencv-highgui2.4 libopencv-imgproc2.4 libyaml-0-2 \

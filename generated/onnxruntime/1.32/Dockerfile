@@ -85,14 +85,14 @@ ENV CUDA_VERSION=13.5.1 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-nvidia-cublas /layer /
-COPY --from=wheel-nvidia-cuda-nvrtc /layer /
-COPY --from=wheel-nvidia-cudnn-cu13 /layer /
-COPY --from=wheel-nvidia-cufft /layer /
-COPY --from=wheel-nvidia-curand /layer /
-COPY --from=wheel-nvidia-nvjitlink /layer /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-onnxruntime-gpu /layer /
+RUN --mount=from=wheel-nvidia-cublas,source=/layer,target=/layer cp -R /layer/usr / # f174229685d9
+RUN --mount=from=wheel-nvidia-cuda-nvrtc,source=/layer,target=/layer cp -R /layer/usr / # 6aa9dc4ff341
+RUN --mount=from=wheel-nvidia-cudnn-cu13,source=/layer,target=/layer cp -R /layer/usr / # 281e8733cf5f
+RUN --mount=from=wheel-nvidia-cufft,source=/layer,target=/layer cp -R /layer/usr / # f56d38bf5c3b
+RUN --mount=from=wheel-nvidia-curand,source=/layer,target=/layer cp -R /layer/usr / # 7a1dc0a6779b
+RUN --mount=from=wheel-nvidia-nvjitlink,source=/layer,target=/layer cp -R /layer/usr / # a5921ccc7a3b
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
+RUN --mount=from=wheel-onnxruntime-gpu,source=/layer,target=/layer cp -R /layer/usr / # 09637f3e38a1
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates python3

@@ -54,8 +54,8 @@ ENV CUDA_VERSION=10.0 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-torch /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # a4646724fba4
+RUN --mount=from=wheel-torch,source=/layer,target=/layer cp -R /layer/usr / # a13bf6f78a49
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates python3 python3-distutils

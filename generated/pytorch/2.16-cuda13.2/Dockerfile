@@ -120,21 +120,21 @@ ENV CUDA_VERSION=13.2 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-nvidia-cublas /layer /
-COPY --from=wheel-nvidia-cuda-cupti /layer /
-COPY --from=wheel-nvidia-cuda-nvrtc /layer /
-COPY --from=wheel-nvidia-cudnn-cu13 /layer /
-COPY --from=wheel-nvidia-cufft /layer /
-COPY --from=wheel-nvidia-cusolver /layer /
-COPY --from=wheel-nvidia-cusparse /layer /
-COPY --from=wheel-nvidia-cusparselt-cu13 /layer /
-COPY --from=wheel-nvidia-nccl-cu13 /layer /
-COPY --from=wheel-nvidia-nvjitlink /layer /
-COPY --from=wheel-nvidia-nvshmem-cu13 /layer /
-COPY --from=wheel-cuda-bindings /layer /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-torch /layer /
-COPY --from=wheel-triton /layer /
+RUN --mount=from=wheel-nvidia-cublas,source=/layer,target=/layer cp -R /layer/usr / # 56682374ec2a
+RUN --mount=from=wheel-nvidia-cuda-cupti,source=/layer,target=/layer cp -R /layer/usr / # 8fa29f15dd83
+RUN --mount=from=wheel-nvidia-cuda-nvrtc,source=/layer,target=/layer cp -R /layer/usr / # 8111c5130e96
+RUN --mount=from=wheel-nvidia-cudnn-cu13,source=/layer,target=/layer cp -R /layer/usr / # a54f205b1db1
+RUN --mount=from=wheel-nvidia-cufft,source=/layer,target=/layer cp -R /layer/usr / # 34da27fadf39
+RUN --mount=from=wheel-nvidia-cusolver,source=/layer,target=/layer cp -R /layer/usr / # fab5778f6769
+RUN --mount=from=wheel-nvidia-cusparse,source=/layer,target=/layer cp -R /layer/usr / # 25907c75e4db
+RUN --mount=from=wheel-nvidia-cusparselt-cu13,source=/layer,target=/layer cp -R /layer/usr / # 0dd8522d704f
+RUN --mount=from=wheel-nvidia-nccl-cu13,source=/layer,target=/layer cp -R /layer/usr / # 1459723080ac
+RUN --mount=from=wheel-nvidia-nvjitlink,source=/layer,target=/layer cp -R /layer/usr / # a5921ccc7a3b
+RUN --mount=from=wheel-nvidia-nvshmem-cu13,source=/layer,target=/layer cp -R /layer/usr / # 81a4d1f66654
+RUN --mount=from=wheel-cuda-bindings,source=/layer,target=/layer cp -R /layer/usr / # fb2dc7ec7576
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
+RUN --mount=from=wheel-torch,source=/layer,target=/layer cp -R /layer/usr / # a65d916fa797
+RUN --mount=from=wheel-triton,source=/layer,target=/layer cp -R /layer/usr / # 5e52ab4e2f1d
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates gcc libc6-dev python3 python3-dev

@@ -115,20 +115,20 @@ ENV CUDA_VERSION=12.8 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-nvidia-cublas-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-cupti-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-nvrtc-cu12 /layer /
-COPY --from=wheel-nvidia-cudnn-cu12 /layer /
-COPY --from=wheel-nvidia-cufft-cu12 /layer /
-COPY --from=wheel-nvidia-curand-cu12 /layer /
-COPY --from=wheel-nvidia-cusolver-cu12 /layer /
-COPY --from=wheel-nvidia-cusparse-cu12 /layer /
-COPY --from=wheel-nvidia-cusparselt-cu12 /layer /
-COPY --from=wheel-nvidia-nccl-cu12 /layer /
-COPY --from=wheel-nvidia-nvjitlink-cu12 /layer /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-torch /layer /
-COPY --from=wheel-triton /layer /
+RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # 8ac4e771d5a3
+RUN --mount=from=wheel-nvidia-cuda-cupti-cu12,source=/layer,target=/layer cp -R /layer/usr / # ea0cb07ebda2
+RUN --mount=from=wheel-nvidia-cuda-nvrtc-cu12,source=/layer,target=/layer cp -R /layer/usr / # a7756528852e
+RUN --mount=from=wheel-nvidia-cudnn-cu12,source=/layer,target=/layer cp -R /layer/usr / # 949452be657f
+RUN --mount=from=wheel-nvidia-cufft-cu12,source=/layer,target=/layer cp -R /layer/usr / # 4d2dd21ec0b8
+RUN --mount=from=wheel-nvidia-curand-cu12,source=/layer,target=/layer cp -R /layer/usr / # b32331d4f4df
+RUN --mount=from=wheel-nvidia-cusolver-cu12,source=/layer,target=/layer cp -R /layer/usr / # 4376c11ad263
+RUN --mount=from=wheel-nvidia-cusparse-cu12,source=/layer,target=/layer cp -R /layer/usr / # 1ec05d76bbbd
+RUN --mount=from=wheel-nvidia-cusparselt-cu12,source=/layer,target=/layer cp -R /layer/usr / # f1bb701d6b93
+RUN --mount=from=wheel-nvidia-nccl-cu12,source=/layer,target=/layer cp -R /layer/usr / # adf27ccf4238
+RUN --mount=from=wheel-nvidia-nvjitlink-cu12,source=/layer,target=/layer cp -R /layer/usr / # 81ff63371a7e
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
+RUN --mount=from=wheel-torch,source=/layer,target=/layer cp -R /layer/usr / # b2aca0939fb7
+RUN --mount=from=wheel-triton,source=/layer,target=/layer cp -R /layer/usr / # 31c1d84a5c0e
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates gcc libc6-dev python3 python3-dev

@@ -159,8 +159,8 @@ FROM devel AS builder
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
 COPY --from=conda /layers/python-3.6.15-hb7a2778_0_cpython /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-scipy /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 5dd60892710d
+RUN --mount=from=wheel-scipy,source=/layer,target=/layer cp -R /layer/usr / # f5a3a7dcbeb3
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libopenblas-dev
@@ -310,8 +310,8 @@ FROM devel
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
 COPY --from=conda /layers/python-3.6.15-hb7a2778_0_cpython /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-scipy /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 5dd60892710d
+RUN --mount=from=wheel-scipy,source=/layer,target=/layer cp -R /layer/usr / # f5a3a7dcbeb3
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libopenblas-dev

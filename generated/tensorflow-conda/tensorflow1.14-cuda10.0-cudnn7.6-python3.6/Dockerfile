@@ -115,8 +115,8 @@ RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
 FROM devel AS builder
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-tensorflow-gpu /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 60c56922c9d7
+RUN --mount=from=wheel-tensorflow-gpu,source=/layer,target=/layer cp -R /layer/usr / # ed8db7cbf95f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates python3 python3-dev python3-distutils
@@ -146,8 +146,8 @@ EOF
 # The image.
 FROM runtime
 COPY --from=library-cudnn /runtime /usr/local/cuda
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-tensorflow-gpu /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 60c56922c9d7
+RUN --mount=from=wheel-tensorflow-gpu,source=/layer,target=/layer cp -R /layer/usr / # ed8db7cbf95f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates python3 python3-distutils

@@ -117,8 +117,8 @@ ENV CUDA_VERSION=8.0.61 \
 # The image.
 FROM runtime
 COPY --from=library-cudnn /runtime /usr/local/cuda
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-tensorflow-gpu /layer /
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 674d0c131889
+RUN --mount=from=wheel-tensorflow-gpu,source=/layer,target=/layer cp -R /layer/usr / # 64648e74ea49
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates python2.7

@@ -115,20 +115,20 @@ ENV CUDA_VERSION=12.9.2 \
 
 # The image.
 FROM runtime
-COPY --from=wheel-libclang /layer /
-COPY --from=wheel-nvidia-cublas-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-cupti-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-nvcc-cu12 /layer /
-COPY --from=wheel-nvidia-cuda-nvrtc-cu12 /layer /
-COPY --from=wheel-nvidia-cudnn-cu12 /layer /
-COPY --from=wheel-nvidia-cufft-cu12 /layer /
-COPY --from=wheel-nvidia-curand-cu12 /layer /
-COPY --from=wheel-nvidia-cusolver-cu12 /layer /
-COPY --from=wheel-nvidia-cusparse-cu12 /layer /
-COPY --from=wheel-nvidia-nccl-cu12 /layer /
-COPY --from=wheel-nvidia-nvjitlink-cu12 /layer /
-COPY --from=wheel-numpy /layer /
-COPY --from=wheel-tensorflow /layer /
+RUN --mount=from=wheel-libclang,source=/layer,target=/layer cp -R /layer/usr / # c533091d8a3b
+RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # e4f53a8ca8c5
+RUN --mount=from=wheel-nvidia-cuda-cupti-cu12,source=/layer,target=/layer cp -R /layer/usr / # 096bcf334f13
+RUN --mount=from=wheel-nvidia-cuda-nvcc-cu12,source=/layer,target=/layer cp -R /layer/usr / # 5d6a0d32fdc7
+RUN --mount=from=wheel-nvidia-cuda-nvrtc-cu12,source=/layer,target=/layer cp -R /layer/usr / # 210cf05005a4
+RUN --mount=from=wheel-nvidia-cudnn-cu12,source=/layer,target=/layer cp -R /layer/usr / # d9b9184290e7
+RUN --mount=from=wheel-nvidia-cufft-cu12,source=/layer,target=/layer cp -R /layer/usr / # c67884f2a7d2
+RUN --mount=from=wheel-nvidia-curand-cu12,source=/layer,target=/layer cp -R /layer/usr / # 49b274db4780
+RUN --mount=from=wheel-nvidia-cusolver-cu12,source=/layer,target=/layer cp -R /layer/usr / # 15da72d1340d
+RUN --mount=from=wheel-nvidia-cusparse-cu12,source=/layer,target=/layer cp -R /layer/usr / # 73060ce019ac
+RUN --mount=from=wheel-nvidia-nccl-cu12,source=/layer,target=/layer cp -R /layer/usr / # bd5afed3ab97
+RUN --mount=from=wheel-nvidia-nvjitlink-cu12,source=/layer,target=/layer cp -R /layer/usr / # e3f1171dbdc8
+RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
+RUN --mount=from=wheel-tensorflow,source=/layer,target=/layer cp -R /layer/usr / # 25265b0bc527
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates python3

@@ -12,21 +12,22 @@ use tempfile::TempDir;
 
 use super::{ImageReport, Options, Status};
 use crate::bundle::{Bundle, Checked};
+use crate::commands::gate::Judged;
+use crate::commands::inspect;
 use crate::compat::{Code, Finding};
 use crate::engine::{self, Engine, Request, Stopped};
 use crate::files::{Limits, Listing};
-
-use crate::commands::gate::Judged;
-use crate::commands::inspect;
 use crate::inspect::{Input, printable};
 use crate::net::{self, Progress, interrupted};
 use crate::plan::{Plan, Project, SOURCE_DATE_EPOCH, Tag};
 use crate::registry::Layout;
 use crate::render::bake;
 
-/// Logs and scratch files, beside the matrix.
+/// Logs, scratch files and compressed layers, beside the matrix.
 const FOLDER: &str = ".imagegen";
 const EXCERPT_LINES: usize = 12;
+/// From this size on, Docker takes longer to export an image than to build it.
+const SLOW_TO_EXPORT: u64 = 300_000_000;
 
 /// Where progress and warnings go.
 pub trait Reporter: Sync {
@@ -120,6 +121,12 @@ impl<'a> BuildRunner<'a> {
         let mut reports: Vec<_> =
             pool.install(|| tags.iter().enumerate().par_bridge().map(one).collect());
         reports.sort_by_key(|(index, _)| *index);
+        let is_slow = self.engine.can_export_faster()
+            && self.project.matrix.build.fast_export.is_none()
+            && reports.iter().any(|(_, report)| report.bytes >= Some(SLOW_TO_EXPORT));
+        if is_slow {
+            self.say("Docker compresses every layer again in each build. `fast-export = true` under [build] in matrix.toml avoids that.");
+        }
         Ok(reports.into_iter().map(|(_, report)| report).collect())
     }
 
@@ -158,6 +165,7 @@ impl<'a> BuildRunner<'a> {
             project: sources.as_deref(),
             offline: offline.as_ref(),
             name: &format!("{}:{}", bake::repository(self.plan, tag), tag.id()),
+            base: &tag.recipe.steps.system.image,
             platform: tag.recipe.resolution.platform,
             limits: engine::Limits {
                 memory: budget.memory.map(|size| size.0),
@@ -168,6 +176,8 @@ impl<'a> BuildRunner<'a> {
             use_cache: mode.use_cache && !self.options.no_cache,
             registry_cache: mode.registry_cache.map(|repository| (repository, id.as_str())),
             keep: mode.keep_in_engine,
+            fast_export: self.project.matrix.build.fast_export == Some(true),
+            work_folder: &self.project.dir.join(FOLDER),
             archive: &archive,
             log: &log,
             heartbeat: &|| spinner.show(|| last_lines(&path, 1).concat()),

@@ -99,6 +99,7 @@ impl<'a> Keys<'a> {
             // Inspecting reads these facts, and the matrix may override them.
             "components": format!("{:?}", Vec::from_iter(recipe.resolution.all_builds())),
             "facts": (["toolkits", "gpu-needs"].map(|section| self.project.matrix.facts().get(section))),
+            "fast-export": self.project.matrix.build.fast_export == Some(true),
             "publish": format!("{:?}", self.project.matrix.publish),
         });
         Ok(Document {

@@ -25,6 +25,8 @@ apt() {
     sleep "$pause"
   done
 }
+# With the lists of the fetch stage, an update of the same system downloads only what has changed.
+[ -f /debs/local.list ] || [ ! -d /tools/apt.lists ] || cp -pRn /tools/apt.lists/. /var/lib/apt/lists
 apt update
 apt install --no-install-recommends "$@"
 # In a stage that is not shipped, the next install only has to check that the lists are current.

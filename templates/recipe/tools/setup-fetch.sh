@@ -5,4 +5,6 @@ set -eu
 for pair in $MIRRORS; do echo "s|${pair%%=*}|${pair#*=}|;t"; done >/tools/mirrors.sed
 "$@"
 KEEP_APT_LISTS=1 /tools/apt-install bzip2 ca-certificates curl unzip xz-utils zstd
+mkdir /tools/apt.lists
+find /var/lib/apt/lists -maxdepth 1 -name '*_dists_*' -exec cp -lt /tools/apt.lists {} +
 cp /etc/ssl/certs/ca-certificates.crt /tools/ca.crt

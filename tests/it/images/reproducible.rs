@@ -55,8 +55,9 @@ fn image(name: &str, axes: &str, more: &str) -> String {
 }
 
 /// CUDA, a compiled library and Python packages are all in this one image.
-fn across_mirrors_folders_and_jobs(engine: Engine) {
-    let all = image("all", "twice = '1.0', python = '3.11'", "archs = '8.0'\npip = ['six']");
+fn across_mirrors_folders_and_jobs(engine: Engine, fast_export: bool) {
+    let all = image("all", "twice = '1.0', python = '3.11'", "archs = '8.0'\npip = ['six']")
+        + &format!("[build]\nfast-export = {fast_export}\n");
     let digests = ["JOBS=1", "JOBS=3"].map(|jobs| {
         let (project, _served) = mirrored(&all);
         let flags = [
@@ -84,7 +85,7 @@ fn across_mirrors_folders_and_jobs(engine: Engine) {
 #[test]
 #[ignore = "needs the lab"]
 fn docker_gives_one_digest() {
-    across_mirrors_folders_and_jobs(Engine::Docker);
+    across_mirrors_folders_and_jobs(Engine::Docker, true);
 }
 
 mod large {
@@ -117,6 +118,12 @@ mod large {
     #[test]
     #[ignore = "needs the lab"]
     fn buildah_gives_one_digest() {
-        across_mirrors_folders_and_jobs(Engine::Buildah);
+        across_mirrors_folders_and_jobs(Engine::Buildah, false);
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn buildkits_own_export_gives_one_digest() {
+        across_mirrors_folders_and_jobs(Engine::Docker, false);
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use serde_json::Value;
-
+use crate::images::projects::settle;
 use crate::recipes::{in_the_lab, recipe_of};
 use crate::support::lab::{self, Engine};
 use crate::support::{Project, Run};
@@ -15,28 +14,16 @@ fn layers(project: &Project, engine: Engine, image: &str) -> BTreeSet<(String, u
     project
         .run(&["build", image, "--engine", engine.name(), "--secret", &ca, "--output", "out"])
         .exits(0);
-    let read = |path: &str| -> Value {
-        let archive = project.path(&format!("out/{image}/x.tar"));
-        Run::of(Command::new("tar").arg("-xOf").arg(archive).arg(path)).exits(0).json()
-    };
-    let digest = read("index.json")["manifests"][0]["digest"].as_str().unwrap().replace(':', "/");
-    let manifest = read(&format!("blobs/{digest}"));
-    let layers = manifest["layers"].as_array().unwrap().iter();
-    layers.map(|it| (it["digest"].to_string(), it["size"].as_u64().unwrap())).collect()
-}
-
-fn settle(project: &Project) {
-    project.run(&["lock"]).exits(0);
-    project.run(&["render"]).exits(0);
+    super::archived_layers(project, &format!("out/{image}/x.tar")).into_iter().collect()
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn images_share_a_big_wheel_and_a_small_bump_leaves_it_alone() {
-    share_a_wheel(Engine::Docker);
+    share_a_wheel(Engine::Docker, true);
 }
 
-fn share_a_wheel(engine: Engine) {
+fn share_a_wheel(engine: Engine, fast_export: bool) {
     // The second has other neighbours, and its proof tries the install.
     let project = in_the_lab(
         "[images.one]\ntag = 'x'\nmatrix = { os = 'debian12', python = '3.11' }\npip = ['numpy==2.3.3', 'idna==3.3']\n\
@@ -45,6 +32,11 @@ fn share_a_wheel(engine: Engine) {
          f2py -v && ruff --version && python -c 'import numpy; numpy.ones(2) @ numpy.ones(2)'\n\
          test -f $SITE_PACKAGES/numpy/__pycache__/__init__.cpython-311.pyc\n\
          pip show --files ruff | grep -F ../../../bin/ruff'''\n",
+    );
+    project.edit(
+        "matrix.toml",
+        "[images.one]",
+        &format!("build.fast-export = {fast_export}\n[images.one]"),
     );
     settle(&project);
     let (one, two) = (layers(&project, engine, "one"), layers(&project, engine, "two"));
@@ -71,7 +63,7 @@ fn templates_that_handle_wheels_keep_them_all_in_one_place() {
     );
     let dockerfile = || project.read(&format!("{}/Dockerfile", recipe_of(&project).display()));
     assert!(
-        dockerfile().contains("COPY --from=wheel-numpy") && dockerfile().contains("EXCEPT=numpy")
+        dockerfile().contains("--mount=from=wheel-numpy") && dockerfile().contains("EXCEPT=numpy")
     );
     project.write(
         "templates/Dockerfile.j2",
@@ -106,6 +98,27 @@ mod large {
     #[test]
     #[ignore = "needs the lab"]
     fn buildah_shares_a_big_wheel_too() {
-        share_a_wheel(Engine::Buildah);
+        share_a_wheel(Engine::Buildah, false);
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn buildkits_own_export_shares_a_big_wheel_too() {
+        share_a_wheel(Engine::Docker, false);
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn buildahs_cache_tells_two_releases_of_a_wheel_apart() {
+        let image = |name: &str, numpy: &str| {
+            format!(
+                "[images.{name}]\ntag = 'x'\nmatrix = {{ os = 'debian12', python = '3.11' }}\npip = ['numpy=={numpy}']\n"
+            )
+        };
+        let project = in_the_lab(&(image("older", "2.3.2") + &image("newer", "2.3.3")));
+        settle(&project);
+        let [older, newer, again] =
+            ["older", "newer", "older"].map(|it| layers(&project, Engine::Buildah, it));
+        assert!(older == again && older != newer);
     }
 }

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::images::projects::settle;
 use crate::recipes::in_the_lab;
 use crate::support::{Project, Run, lab};
 
@@ -17,11 +18,6 @@ fn project(team: &str, head: &str, keys: &str) -> Project {
     project.write("data.txt", "one");
     settle(&project);
     project
-}
-
-fn settle(project: &Project) {
-    project.run(&["lock"]).exits(0);
-    project.run(&["render"]).exits(0);
 }
 
 fn publish(project: &Project, flags: &[&str]) -> Value {
@@ -85,6 +81,12 @@ fn only_what_decides_the_image_or_its_verdict_brings_a_build() {
     project.write("data.txt", "one");
     settle(&project);
     assert_eq!(publish(&project, &[])["digest"], first["digest"]);
+
+    // It changes the digest, though not the recipe.
+    project.edit("matrix.toml", "[hosts.a]", "build.fast-export = true\n[hosts.a]");
+    assert!(!is_skipped(&project));
+    publish(&project, &[]);
+    assert!(is_skipped(&project));
 }
 
 #[test]
@@ -100,7 +102,7 @@ fn a_tag_that_can_drift_is_always_built_and_says_why() {
 #[ignore = "needs the lab"]
 fn a_locked_project_is_skipped_until_its_source_changes_and_keeps_a_cache() {
     let team = lab::unique("cached");
-    let project = project(&team, "lock.system-packages = true", "");
+    let project = project(&team, "lock.system-packages = true\nbuild.fast-export = true", "");
     project.write(
         "app/pyproject.toml",
         "[project]\nname = 'app'\nversion = '1'\n[tool.uv]\npackage = false\n",

@@ -116,7 +116,10 @@ mod large {
         assert!(!project.path(".imagegen/logs").exists());
         assert_eq!(bundle(), faults.len() as u64);
 
-        for engine in [Engine::Docker, Engine::Buildah] {
+        for (engine, is_fast) in [(Engine::Docker, false), (Engine::Docker, true), (Engine::Buildah, false)] {
+            if is_fast {
+                project.edit("matrix.toml", "[lock]", "build.fast-export = true\n[lock]");
+            }
             let online = digest(build(&project, engine, &["--output", engine.name()]));
             let flags = [
                 "build",

@@ -1,0 +1,63 @@
+//! Writes an image as an OCI archive that any Docker can load too.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read};
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Layer;
+use crate::engine::Request;
+use crate::input::parsed;
+use crate::registry::{Digest, Manifest, Reference};
+
+const BUFFER: usize = 1 << 20;
+
+pub fn write(
+    request: &Request,
+    manifest: &Manifest,
+    config: &[u8],
+    layers: &[&Layer],
+) -> Result<()> {
+    let name: Reference = parsed(request.name)?;
+    let mut entry = manifest.descriptor();
+    entry["platform"] = json!({ "os": "linux", "architecture": request.platform.architecture() });
+    entry["annotations"] = json!({
+        "io.containerd.image.name": name.to_string(),
+        "org.opencontainers.image.ref.name": name.version(),
+    });
+    let path = |digest: &Digest| format!("blobs/sha256/{}", digest.hex());
+    let for_docker = json!([{
+        "Config": path(&Digest::of(config)),
+        "RepoTags": [request.name],
+        "Layers": Vec::from_iter(layers.iter().map(|layer| path(&layer.digest))),
+    }]);
+
+    let mut archive =
+        tar::Builder::new(BufWriter::with_capacity(BUFFER, File::create(request.archive)?));
+    let mut add = |path: &str, size: u64, content: &mut dyn Read| -> io::Result<()> {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(size);
+        header.set_mode(0o644);
+        header.set_uid(0);
+        header.set_gid(0);
+        archive.append_data(&mut header, Path::new(path), content)
+    };
+    for (name, bytes) in [
+        ("oci-layout", json!({ "imageLayoutVersion": "1.0.0" }).to_string().as_bytes()),
+        ("index.json", json!({ "schemaVersion": 2, "manifests": [entry] }).to_string().as_bytes()),
+        ("manifest.json", for_docker.to_string().as_bytes()),
+        (&path(&manifest.digest()), &manifest.bytes),
+        (&path(&Digest::of(config)), config),
+    ] {
+        add(name, bytes.len() as u64, &mut { bytes })?;
+    }
+    for (digest, layer) in BTreeMap::from_iter(layers.iter().map(|it| (&it.digest, it))) {
+        let mut content = BufReader::with_capacity(BUFFER, File::open(&layer.file)?);
+        add(&path(digest), layer.size, &mut content)?;
+    }
+    archive.into_inner()?.into_inner()?;
+    Ok(())
+}
