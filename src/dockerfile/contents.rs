@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::frameworks::{Framework, Surroundings, Variant};
-use super::packages::{Package, PackageReader, Packages, Via, python_of_conda_file};
+use super::package_reader::{PackageReader, python_of_conda_file};
+use super::packages::{Package, Packages, Via};
 use super::python::{self, Python};
 use super::step::{Action, Installer, Step};
 use super::{Dockerfile, file_name};

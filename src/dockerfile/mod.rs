@@ -17,6 +17,7 @@ mod copy;
 mod frameworks;
 mod instructions;
 mod other_files;
+mod package_reader;
 mod packages;
 mod places;
 mod programs;

@@ -1,14 +1,16 @@
 //! Turns a Dockerfile's steps into a matrix, and says what became of each.
 //!
 //! 1. `axes` finds the stack that is closest to the file's among those that can be built.
-//! 2. `packages` turns what apt, pip and conda install into keys.
+//! 2. `packages` turns what pip and conda install into keys, by the `fate` of each. `apt` does so for apt.
 //! 3. `files` does so for what is copied and downloaded, and `container` for variables, the user and
 //!    the command. What is left goes to `run_steps`, in order.
 //! 4. `draft` collects the keys and notes, and `text` writes them as TOML.
 
+mod apt;
 mod axes;
 mod container;
 mod draft;
+mod fate;
 mod files;
 mod packages;
 mod run_steps;

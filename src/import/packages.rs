@@ -1,31 +1,16 @@
-//! What apt, pip and conda install, as keys.
+//! What pip and conda install, as keys.
 
 use std::collections::BTreeSet;
 
 use toml_edit::{Array, InlineTable, Value};
 
 use super::axes::Axes;
+use super::fate::{Fate, TOOLS};
 use super::{Cutoff, Importer};
 use crate::catalog::names::NAMES;
-use crate::dockerfile::{Action, AptKind, NoteKind, Package, Scope, Step, Via, is_known};
-use crate::input::{AptPackage, CondaChannel, Line, list};
+use crate::dockerfile::{Action, NoteKind, Package, Scope, Step, Via, is_known};
+use crate::input::{CondaChannel, Line};
 use crate::python::ProjectLock;
-
-/// A recipe brings its own.
-const TOOLS: [&str; 4] = ["pip", "python", "conda", "conda-libmamba-solver"];
-/// They only install a project, which `project` does.
-const PROJECT_TOOLS: [&str; 2] = ["uv", "poetry"];
-
-/// What becomes of one package.
-enum Fate {
-    /// It stays as it is written.
-    Same,
-    /// It becomes this line of `pip`.
-    Pip(String),
-    Conda(String),
-    /// Something else in the matrix brings it, or nothing needs it.
-    Gone,
-}
 
 impl Importer<'_> {
     pub(super) fn add_packages(&mut self, axes: &Axes, cutoff: Option<&Cutoff>) {
@@ -82,130 +67,6 @@ impl Importer<'_> {
         };
         !["pip", "requirements", "conda-file"].iter().any(|key| self.draft.has(key))
             && self.file.steps.iter().any(is_locked)
-    }
-
-    fn fate(&mut self, at: usize, package: &Package, axes: &Axes) -> Fate {
-        let step = &self.file.steps[package.step];
-        let name = package.name.as_str();
-        let has_project = self
-            .file
-            .steps
-            .iter()
-            .any(|it| matches!(&it.action, Action::Pip(pip) if pip.project.is_some()));
-        let mut note = |kind: NoteKind, message: String| self.draft.note(step, kind, message);
-        if matches!(step.action, Action::Kept(_)) || package.via == Via::Project {
-            return Fate::Same;
-        }
-        if let Some(later) = package.replaced_by {
-            note(
-                NoteKind::Dropped,
-                format!(
-                    "`{}`: line {} replaces or removes it",
-                    package.written, self.file.steps[later].line
-                ),
-            );
-            return Fate::Gone;
-        }
-        if TOOLS.contains(&name) || (has_project && PROJECT_TOOLS.contains(&name)) {
-            if package.file.is_some() {
-                return Fate::Same;
-            }
-            if name != "python" {
-                note(
-                    NoteKind::Dropped,
-                    format!("{name}: a recipe has its own way to install packages"),
-                );
-            }
-            return Fate::Gone;
-        }
-        if package.is_repeat {
-            return if package.file.is_some() && package.via != Via::Conda {
-                Fate::Same
-            } else {
-                Fate::Gone
-            };
-        }
-        let framework = self.contents.frameworks.iter().find(|it| it.package == at);
-        if let Some(build) = framework.and_then(|it| axes.build(&it.name)) {
-            if package.via == Via::Conda
-                || package.version.as_ref().is_some_and(|it| it.contains('a'))
-            {
-                let origin = if package.via == Via::Conda {
-                    format!("conda's `{}`", package.written)
-                } else {
-                    "the base's own build".to_owned()
-                };
-                note(
-                    NoteKind::Substituted,
-                    format!("{origin} becomes the wheel of {}", build.label()),
-                );
-            }
-            let is_same_name = build.pip.iter().any(|it| it.name() == name)
-                && package.release().as_ref() == Some(&build.version);
-            return if package.file.is_some() && package.via == Via::Index && is_same_name {
-                Fate::Same
-            } else {
-                Fate::Gone
-            };
-        }
-        // The companions of a framework come from where it does.
-        let leader =
-            self.catalog.packages.get(name).and_then(|it| it.index_of.as_deref()).unwrap_or(name);
-        let component = self
-            .catalog
-            .component_of_package(leader)
-            .filter(|it| it.builds.iter().any(|build| build.provides.contains_key("cuda")));
-        let has_axis = component.is_some_and(|it| axes.has(&it.name));
-        let plain = match &package.version {
-            Some(version) if package.via == Via::Conda && version.matches('.').count() < 2 => {
-                format!("{name}=={version}.*")
-            }
-            Some(version) => format!("{name}=={}", version.split('a').next().unwrap_or(version)),
-            None => name.to_owned(),
-        };
-        match package.via {
-            Via::Base => Fate::Pip(plain),
-            Via::Conda if component.is_some() => {
-                note(
-                    NoteKind::Substituted,
-                    format!("conda's `{}` becomes a wheel", package.written),
-                );
-                Fate::Pip(plain)
-            }
-            Via::Index | Via::Url
-                if has_axis && package.version.is_some() && package.written != plain =>
-            {
-                Fate::Pip(plain)
-            }
-            Via::Conda
-                if NAMES.conda_toolkit.has(name)
-                    || (NAMES.conda_cuda.has(name) && !NAMES.conda_forge_cuda.has(name)) =>
-            {
-                note(
-                    NoteKind::Substituted,
-                    format!("conda's `{}`: the axes choose the CUDA release", package.written),
-                );
-                Fate::Gone
-            }
-            // An exported environment names builds that only its own channels have.
-            Via::Conda
-                if !package.build_hints.is_empty()
-                    && package.version.is_some()
-                    && package.file.is_some() =>
-            {
-                note(
-                    NoteKind::Dropped,
-                    "conda's build names: conda-forge has other builds of the same versions"
-                        .to_owned(),
-                );
-                Fate::Conda(format!(
-                    "{}={}",
-                    package.written.split(['=', ' ']).next().unwrap_or(name),
-                    package.version.as_deref().unwrap_or_default()
-                ))
-            }
-            _ => Fate::Same,
-        }
     }
 
     /// A file is named if all of it stays as it is. Otherwise its packages are written out.
@@ -365,66 +226,6 @@ impl Importer<'_> {
                 && variable.value.parse::<Line>().is_ok();
             if is_given && is_plain && !has_key && !super::container::is_for_installers(name) {
                 self.draft.set(step, "build-env", name, &*variable.value);
-            }
-        }
-    }
-
-    fn add_apt(&mut self, step: &Step, packages: &[String], axes: &Axes) {
-        let names =
-            |kind: AptKind| Vec::from_iter(packages.iter().filter(|it| AptKind::of(it) == kind));
-        let toolkit = match axes.has("cuda") {
-            true => (NoteKind::Substituted, "the `cuda` and `flavor` axes bring the toolkit"),
-            false => (NoteKind::Dropped, "give the image a `cuda` axis for the toolkit"),
-        };
-        for (names, (kind, reason)) in [
-            (
-                names(AptKind::Python),
-                (NoteKind::Substituted, "the `python` axis brings the interpreter, with pip"),
-            ),
-            (names(AptKind::Toolkit), toolkit),
-            (
-                names(AptKind::Driver),
-                (NoteKind::Dropped, "the driver's libraries must come from the host"),
-            ),
-            (
-                names(AptKind::Nvidia),
-                (NoteKind::Dropped, "a recipe does not use NVIDIA's apt repository"),
-            ),
-        ] {
-            if !names.is_empty() {
-                self.draft.note(step, kind, format!("{}: {reason}", list(names, "and")));
-            }
-        }
-        for package in packages {
-            match AptKind::of(package) {
-                AptKind::Plain if package.parse::<AptPackage>().is_ok() => {
-                    self.draft.add(step, "apt", package.as_str())
-                }
-                AptKind::Plain => match package
-                    .split_once('=')
-                    .and_then(|(name, _)| name.parse::<AptPackage>().ok())
-                {
-                    Some(name) => {
-                        self.draft.add(step, "apt", &*name);
-                        self.draft.note(
-                            step,
-                            NoteKind::Dropped,
-                            format!("the version of `{package}`: `apt` takes one version, or none"),
-                        );
-                    }
-                    None => self.draft.note(
-                        step,
-                        NoteKind::Dropped,
-                        format!("`{package}` is not a package"),
-                    ),
-                },
-                AptKind::Module(name) => {
-                    if self.contents.packages.all.iter().all(|it| it.name != name) {
-                        self.draft.add(step, "pip", name);
-                    }
-                    self.draft.note(step, NoteKind::Substituted, "the system's Python modules become packages of the index, since the image's Python does not see them");
-                }
-                _ => {}
             }
         }
     }
