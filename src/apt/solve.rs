@@ -228,7 +228,7 @@ impl<'a> Attempt<'_, 'a> {
             if upgrade.is_some_and(|upgrade| self.try_install(upgrade).is_ok()) {
                 return Ok(());
             }
-            // A package is removed only where it says so itself, or the other does.
+            // Remove it only if one of the two declares a conflict with the other.
             let is_rival = package.conflicts_with(other) || other.conflicts_with(package);
             let is_held_back = self.solver.held.contains_key(other.name);
             if is_rival && !is_held_back && !other.is_essential && !other.is_on_hold() {

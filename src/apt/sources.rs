@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::control::stanzas;
+use crate::input::regex;
 
 /// One suite of one archive.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -98,9 +99,8 @@ pub(super) fn read(path: &str, text: &str, architecture: &str) -> Vec<Source> {
 
 /// The snapshot services that comments name, without their dates. Debian's images have these.
 pub(super) fn snapshots(text: &str) -> impl Iterator<Item = &str> {
-    static DATED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^ *#.*?(https?://\S+)/\d{8}T\d{6}Z").expect("the pattern is valid")
-    });
+    static DATED: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?m)^ *#.*?(https?://\S+)/\d{8}T\d{6}Z"));
     DATED.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobSet;
 use serde::Deserialize;
 
 use crate::compat::{Code, Version};
-use crate::input::{Pattern, PipRequirement};
+use crate::input::{Pattern, PipRequirement, globs};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -167,26 +166,6 @@ pub fn series(version: &Version) -> Version {
     } else {
         version.major_minor()
     }
-}
-
-/// `*` stays within one name, and `**` spans folders.
-pub fn globs(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<GlobSet> {
-    let mut set = GlobSet::builder();
-    for pattern in patterns {
-        let pattern = pattern.as_ref();
-        let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-        set.add(glob.with_context(|| format!("`{pattern}` is not a valid glob"))?);
-    }
-    Ok(set.build()?)
-}
-
-/// Globs for the end of a path.
-pub fn anywhere(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<GlobSet> {
-    globs(
-        patterns
-            .into_iter()
-            .map(|pattern| format!("**/{}", pattern.as_ref().trim_start_matches('/'))),
-    )
 }
 
 #[cfg(test)]

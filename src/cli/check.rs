@@ -12,12 +12,13 @@ use super::import::BuildArgs;
 use super::{Context, Format, Outcome};
 use crate::catalog::Catalog;
 use crate::catalog::gpus::GpuIndex;
+use crate::commands::hosts;
 use crate::compat::machine::{DriverVersion, Machine};
 use crate::compat::{Archs, Finding, Verdict};
 use crate::input::list;
 use crate::matrix;
 
-use crate::commands::check::{self, Grid};
+use crate::commands::check::Grid;
 use crate::commands::check_with::StackQuery;
 use crate::commands::{check_dockerfile, check_image, check_pip};
 
@@ -116,7 +117,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         );
     }
     let (project, plan) = context.plan()?;
-    let mut hosts = check::choose_hosts(
+    let mut hosts = hosts::choose_hosts(
         &plan.hosts,
         &args.machines.host,
         args.machines.asked(&project.catalog.gpus),
@@ -136,9 +137,9 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
 
 /// The catalog, and the machines that the arguments or else the matrix name.
 fn machines(args: &Args, context: &Context) -> Result<(Catalog, Vec<Machine>)> {
-    let (catalog, hosts) = check::facts(&context.dir)?;
+    let (catalog, hosts) = hosts::facts(&context.dir)?;
     let hosts =
-        check::choose_hosts(&hosts, &args.machines.host, args.machines.asked(&catalog.gpus))?;
+        hosts::choose_hosts(&hosts, &args.machines.host, args.machines.asked(&catalog.gpus))?;
     let mut machines: Vec<Machine> = hosts.into_iter().map(|host| host.machine).collect();
     machines.iter_mut().for_each(|machine| machine.forward_compat |= args.forward_compat);
     Ok((catalog, machines))
@@ -184,13 +185,13 @@ fn image(reference: &str, args: &Args, context: &Context) -> Result<Outcome> {
 }
 
 fn one_stack(args: Args, context: &Context) -> Result<Outcome> {
-    let (catalog, hosts, mirrors) = match check::optional_project(&context.dir)? {
+    let (catalog, hosts, mirrors) = match hosts::optional_project(&context.dir)? {
         Some(project) => (project.catalog, project.hosts, project.matrix.mirrors),
         None => (Catalog::builtin()?, Vec::new(), Default::default()),
     };
     let mut machine = match (&args.machines.host[..], args.machines.asked(&catalog.gpus)) {
         ([], asked) => asked.unwrap_or_else(|| Machine::asked(None, Vec::new())),
-        ([name], None) => check::host_named(&hosts, name)?.machine.clone(),
+        ([name], None) => hosts::host_named(&hosts, name)?.machine.clone(),
         _ => bail!(
             "`--with` and `--pip` judge one machine: give one `--host`, or `--driver` and `--gpu`"
         ),

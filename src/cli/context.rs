@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result};
 use comfy_table::Table;
 use serde::Serialize;
 
+use super::folder_lock::FolderLock;
 use crate::catalog::Catalog;
 use crate::commands::finder::Finder;
 use crate::commands::measure::Measurer;
@@ -18,7 +19,6 @@ use crate::input::{Problems, hide_passwords, write_json_by_line};
 use crate::matrix::Mirrors;
 use crate::net::Client;
 use crate::plan::{Plan, Project, Tag};
-use crate::render::write::ProjectLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -90,10 +90,8 @@ impl Context {
     }
 
     /// Waits until no other command is writing to the project.
-    pub fn lock_project(&self) -> Result<ProjectLock> {
-        ProjectLock::wait(&self.dir, || {
-            self.progress("Waiting for another imagegen in this folder")
-        })
+    pub fn lock_project(&self) -> Result<FolderLock> {
+        FolderLock::wait(&self.dir, || self.progress("Waiting for another imagegen in this folder"))
     }
 
     /// Gives `work` what it takes to resolve and measure Python packages.

@@ -10,7 +10,7 @@ use crate::compat::meaning::{self, Meaning};
 use crate::compat::{Code, Verdict};
 use crate::compat::{OciPlatform, Platform};
 use crate::input::list;
-use crate::plan::{Choice, Skipped, Tag};
+use crate::plan::{Choice, Project, Skipped, Tag};
 
 /// Say why each version of a tag was chosen, or what a finding code means
 #[derive(Debug, clap::Args)]
@@ -54,6 +54,8 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         })?;
         return Ok(Outcome::Clean);
     };
+    let is_image =
+        || Project::load(&context.dir).is_ok_and(|it| it.matrix.images.contains_key(&subject));
     match subject.parse::<Code>() {
         Ok(code) => {
             let it = explained(code);
@@ -66,7 +68,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
                 )
             })?;
         }
-        Err(error) if !subject.contains(':') && subject.contains('-') => {
+        Err(error) if !subject.contains(':') && subject.contains('-') && !is_image() => {
             return Err(anyhow!(error));
         }
         Err(_) => {

@@ -29,7 +29,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Outcome> {
     };
     let name = args.name.or(stem.map(from_file)).unwrap_or_else(|| "local".to_owned());
     // The matrix may be invalid because it still lacks this very host, so errors in it are ignored.
-    let index = commands::check::facts(&context.dir)
+    let index = commands::hosts::facts(&context.dir)
         .map(|(catalog, _)| catalog)
         .or_else(|_| Catalog::builtin())?
         .gpus;

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use super::check::{MachineArgs, finding_text};
 use super::context::{columns, paint};
 use super::{Context, Outcome};
+use crate::commands::hosts;
 
 use crate::compat::Target;
 use crate::compat::machine::Machine;
 
-use crate::commands::check;
 use crate::commands::gate::Judged;
 use crate::commands::inspect::{self, InspectReport};
 use crate::input::{count, list};
@@ -50,12 +50,12 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Outcome> {
             .unwrap_or(tag);
         (inspect::as_tag(&input, tag, &plan.hosts, &project.catalog)?, true)
     } else {
-        let (catalog, hosts) = check::facts(&context.dir)?;
+        let (catalog, hosts) = hosts::facts(&context.dir)?;
         let named = args
             .machines
             .host
             .iter()
-            .map(|name| Ok(check::host_named(&hosts, name)?.machine.clone()));
+            .map(|name| Ok(hosts::host_named(&hosts, name)?.machine.clone()));
         let machines = named
             .chain(args.machines.asked(&catalog.gpus).map(Ok))
             .collect::<anyhow::Result<Vec<_>>>()?;

@@ -11,7 +11,7 @@ use crate::plan::Project;
 
 /// Pin what is unpinned: image digests, file hashes, commits, and Python, conda and system packages
 ///
-/// It is the only command that chooses from the network. Python packages take uv, and conda
+/// It is the only command that pins from the network. Python packages take uv, and conda
 /// packages micromamba. It reads the GPU code of each package once, for `check`. A run that cannot pin something leaves matrix.lock as it was. A pin that
 /// cannot be updated stays as it is, the others move, and the exit status is 2.
 #[derive(Debug, clap::Args)]

@@ -9,6 +9,7 @@ mod context;
 mod diagnose;
 mod diff;
 mod explain;
+mod folder_lock;
 mod host;
 mod import;
 mod init;

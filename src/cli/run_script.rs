@@ -1,4 +1,4 @@
-use super::check::finding_text;
+use super::inspect::judged_text;
 use super::{Context, Format, Outcome};
 use crate::commands::run_script::{self, Options};
 use crate::host::SchedulerKind;
@@ -45,12 +45,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Outcome> {
     context.report(&answer, || answer.script.clone().unwrap_or_default())?;
     if context.format == Format::Text {
         answer.notes.iter().for_each(|note| context.warn(note));
-        let findings: String = answer
-            .judgement
-            .findings
-            .iter()
-            .map(|judged| finding_text(&judged.finding, ""))
-            .collect();
+        let findings: String = answer.judgement.findings.iter().map(judged_text).collect();
         if answer.script.is_none() {
             let others = if answer.would_run.is_empty() {
                 String::new()

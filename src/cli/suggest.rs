@@ -1,7 +1,7 @@
 use super::check::MachineArgs;
 use super::{Context, Outcome};
 use crate::catalog::Catalog;
-use crate::commands::check;
+use crate::commands::hosts;
 use crate::commands::suggest::{self, Goal};
 
 /// Find the newest stack that runs on every host, or else the fewest that cover them
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<Outcome> {
-    let (catalog, hosts, images, mirrors) = match check::optional_project(&context.dir)? {
+    let (catalog, hosts, images, mirrors) = match hosts::optional_project(&context.dir)? {
         Some(project) => (
             project.catalog,
             project.hosts,
@@ -32,7 +32,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Outcome> {
         None => (Catalog::builtin()?, Vec::new(), Default::default(), Default::default()),
     };
     let hosts =
-        check::choose_hosts(&hosts, &args.machines.host, args.machines.asked(&catalog.gpus))?;
+        hosts::choose_hosts(&hosts, &args.machines.host, args.machines.asked(&catalog.gpus))?;
     let machines: Vec<_> = hosts.iter().map(|host| &host.machine).collect();
     let goal = if args.each { Goal::NewestForEach } else { Goal::Fewest };
     let suggestion = context.with_finder(&catalog, &mirrors, |finder| {

@@ -8,6 +8,7 @@ mod stack;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::check_image::OnMachine;
 use crate::catalog::Catalog;
 use crate::compat::machine::Machine;
 use crate::compat::{Code, Finding, Verdict};
@@ -17,18 +18,8 @@ use crate::input::hide_passwords;
 #[derive(Serialize)]
 pub struct Report {
     pub verdict: Verdict,
-    pub results: Vec<OnMachine>,
+    pub results: Vec<OnMachine<LineFinding>>,
     pub stack: Summary,
-}
-
-#[derive(Serialize)]
-pub struct OnMachine {
-    /// The file.
-    pub tag: String,
-    pub host: String,
-    pub required: bool,
-    pub verdict: Verdict,
-    pub findings: Vec<LineFinding>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use serde::Serialize;
 
 use super::advice::{self, Advisor};
 use super::check_pip::Packages;
@@ -33,22 +32,18 @@ pub struct StackQuery<'a> {
     build: Option<&'a Build>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 pub struct Answer {
     /// What was judged, as messages name it.
     pub stack: Vec<String>,
     /// What could change the verdict and was not given.
     pub not_given: Vec<String>,
     pub notes: Vec<String>,
-    #[serde(skip)]
     pub findings: Vec<Finding>,
     /// What the packages need, and the question does not name.
-    #[serde(skip)]
     pub wanted: Wanted,
-    #[serde(skip)]
     pub cuda: Option<Version>,
     /// How many of the findings come from parts that do not fit together.
-    #[serde(skip)]
     conflicts: usize,
 }
 

@@ -1,4 +1,5 @@
-//! What each command does, one file each.
+//! The work of each command. They share `addresses`, `advice`, `debs`, `finder`, `gate`, `hosts` and
+//! `measure`.
 
 pub mod addresses;
 pub mod advice;
@@ -17,6 +18,7 @@ pub mod diff;
 pub mod finder;
 pub mod gate;
 pub mod host;
+pub mod hosts;
 pub mod import;
 pub mod init;
 pub mod inspect;

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use crate::compat::Finding;
 use crate::lock;
+use crate::lock::StagedLock;
 use crate::plan::{Plan, Project};
 use crate::render::OutputFile;
 use crate::render::drift::Drift;
-use crate::render::write::{StagedLock, Staging};
+use crate::render::write::Staging;
 
 #[derive(Debug, Serialize)]
 pub struct Rendered {

@@ -38,10 +38,16 @@ impl Range {
 
     /// Whether some version that starts with `prefix` may be in the range: `7` may be `>=7.4`.
     pub fn admits_prefix(&self, prefix: &Version) -> bool {
-        let mut bounds = self.alternatives.iter().flatten();
-        self.contains(prefix)
-            || bounds
-                .any(|bound| bound.version.starts_with(prefix) && self.contains(&bound.version))
+        // `>7.4` does not hold the version that it names, but it holds the next one.
+        let and_next = |bound: &Bound| {
+            let mut parts = bound.version.parts().to_vec();
+            if let Some(last) = parts.last_mut() {
+                *last = last.saturating_add(1);
+            }
+            [bound.version.clone(), Version::from_parts(&parts)]
+        };
+        let mut candidates = self.alternatives.iter().flatten().flat_map(and_next);
+        self.contains(prefix) || candidates.any(|it| it.starts_with(prefix) && self.contains(&it))
     }
 
     /// The lowest version that a bound names and the range holds.
@@ -102,6 +108,14 @@ mod tests {
         assert!(holds("12.4", "12.4.1") && !holds("12.4", "12.9.0"));
         assert!(holds("5.1 || 6", "6.0") && !holds("5.1 || 6", "5.0"));
         assert!(holds("*", "1"));
+    }
+
+    #[test]
+    fn a_prefix_is_admitted_if_any_of_its_versions_fits() {
+        let admits =
+            |range: &&str| range.parse::<Range>().unwrap().admits_prefix(&"7".parse().unwrap());
+        assert!([">=7.4", ">7.4", ">7.4.1, <8", "7.6"].iter().all(admits));
+        assert!(![">7", "<7", "<=6", ">7.4, <7.5", "8"].iter().any(admits));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Archs, Capability, CodeUnit, Finding, Platform, Target, Version};
 
-/// Only `StackBuilder` makes one. It is saved in `plan.json` and in an image's label, which later
+/// `StackBuilder` makes an image's. It is saved in `plan.json` and in an image's label, which later
 /// releases read, so a field can be added but never renamed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use encoding_rs_io::DecodeReaderBytes;
 use regex::bytes::Regex;
 
+use crate::input::hide_passwords;
+
 /// How much is read at a time. A longer line is split.
 const CHUNK: usize = 1 << 18;
 /// How much of a window opens the next, so that no message is cut in two.
@@ -164,8 +166,14 @@ impl Window {
             memchr::memchr(b'\n', &self.lined[last..]).map_or(self.lined.len(), |at| last + at);
         let start = line_start.max(span.start.saturating_sub(EVIDENCE / 2));
         let end = line_end.min(span.end + EVIDENCE / 2);
+        // Passwords are hidden first, since a cut could leave one without its address.
+        let line = &self.lined[line_start..line_end];
+        let hidden = std::str::from_utf8(line).map(hide_passwords);
+        let line = hidden.as_ref().map_or(line, |text| text.as_bytes());
         let show = |range: Range<usize>| {
-            String::from_utf8_lossy(&self.lined[range]).replace(char::is_control, " ")
+            let part =
+                String::from_utf8_lossy(&line[range.start - line_start..range.end - line_start]);
+            hide_passwords(&part).replace(char::is_control, " ")
         };
         let text = match end - start > 2 * EVIDENCE {
             true => format!("{} ... {}", show(start..start + EVIDENCE), show(end - EVIDENCE..end)),

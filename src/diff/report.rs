@@ -106,7 +106,7 @@ fn system_package(change: &Move) -> Option<String> {
 
 impl Review {
     pub fn is_empty(&self) -> bool {
-        self.hunks.is_empty() && self.sections().is_empty()
+        self.hunks.is_empty() && self.changed.is_empty() && self.sections().is_empty()
     }
 
     fn sections(&self) -> Vec<(&'static str, Vec<String>)> {

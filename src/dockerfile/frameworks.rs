@@ -8,6 +8,7 @@ use super::packages::{Package, Via};
 use crate::catalog::names::NAMES;
 use crate::catalog::{Build, Catalog, Component, Need, Packaging};
 use crate::compat::Version;
+use crate::input::regex;
 
 pub struct Framework {
     /// The catalog's name for it, if it is a component.
@@ -33,10 +34,8 @@ pub enum Variant {
 impl Variant {
     /// From text such as `cu116`, `cuda11.cudnn805` or `.../whl/cpu`.
     pub fn named_in(text: &str) -> Option<Self> {
-        static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?:^|[^a-z])(?:cpu|cu(?:da)?-?(\d{2,3}|\d)(\.\d)?|(cuda$))")
-                .expect("a built-in pattern is valid")
-        });
+        static LABEL: LazyLock<Regex> =
+            LazyLock::new(|| regex(r"(?:^|[^a-z])(?:cpu|cu(?:da)?-?(\d{2,3}|\d)(\.\d)?|(cuda$))"));
         let found = LABEL.captures(text)?;
         let Some(digits) = found.get(1).map(|it| it.as_str()) else {
             return Some(if found.get(3).is_some() { Self::Gpu } else { Self::Cpu });

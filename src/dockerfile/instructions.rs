@@ -178,11 +178,13 @@ impl Reader<'_> {
             let outer =
                 self.stages.first().unwrap_or(&self.state).variables.get(name).map(|it| &*it.value);
             // A secret must not end up in a matrix or a message.
-            let is_secret = given.is_some()
-                && name
-                    .to_uppercase()
-                    .split('_')
-                    .any(|it| ["TOKEN", "SECRET", "PASSWORD", "PASS", "KEY"].contains(&it));
+            let names_secret = |word: &str| {
+                ["PASS", "PAT", "AUTH", "CREDENTIALS"].contains(&word)
+                    || ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY"]
+                        .iter()
+                        .any(|end| word.ends_with(end))
+            };
+            let is_secret = given.is_some() && name.to_uppercase().split('_').any(names_secret);
             let value = if is_secret {
                 Some(UNKNOWN.to_string())
             } else {

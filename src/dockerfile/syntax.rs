@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use parse_dockerfile::Dockerfile;
 use regex::Regex;
 
-use crate::input::{Location, Problems, Source, conflict_marker};
+use crate::input::{Location, Problems, Source, conflict_marker, regex};
 
 /// The file with its `RUN` instructions' here-documents blanked out, since the parser knows one only
 /// right after the keyword.
@@ -19,9 +19,7 @@ pub struct Masked {
 
 impl Masked {
     pub fn new(text: &str) -> Self {
-        static START: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?:^|[^<])(<<)-?\s*["']?(\w+)"#).expect("a built-in pattern is valid")
-        });
+        static START: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?:^|[^<])(<<)-?\s*["']?(\w+)"#));
         let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
         let (mut documents, mut first) = (BTreeMap::new(), 0);
         while first < lines.len() {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
+use crate::input::variable;
 use crate::python::PipConfig;
 
 #[derive(Clone, Debug, Default)]
@@ -65,9 +66,9 @@ impl EngineSettings {
             path.is_file().then(|| Secret::new(id, path))
         };
         // A file that is named may hold more than indexes, so it is passed whole unless a variable wins.
-        let is_overridden = ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"]
-            .iter()
-            .any(|name| std::env::var_os(name).is_some());
+        let overrides =
+            ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"];
+        let is_overridden = overrides.into_iter().any(|name| variable(name).is_some());
         let pip = match from_file("pip", "PIP_CONFIG_FILE").filter(|_| !is_overridden) {
             None => pip_indexes()?,
             named => named,

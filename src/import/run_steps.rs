@@ -167,7 +167,8 @@ impl Importer<'_> {
         }
         self.run.owned.sort();
         self.run.owned.dedup();
-        let user = self.file.steps.iter().rev().find_map(|step| match &step.action {
+        let mut shipped = self.file.steps.iter().rev().filter(|step| step.is_shipped);
+        let user = shipped.find_map(|step| match &step.action {
             Action::User(user) => Some((step, user)),
             _ => None,
         });

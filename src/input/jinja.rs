@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::regex;
+
 /// Operators, filters and calls in one tag, or `elif` branches in one template.
 pub const MOST_OPERATIONS: usize = 1000;
 
@@ -13,7 +15,7 @@ pub const MOST_OPERATIONS: usize = 1000;
 pub fn too_deep(template: &str) -> Option<Range<usize>> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let source = r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\}\}|%\}|[-+*/%~|.(\[{}]|\b(?:and|or|not|if|is|in|elif)\b"#;
-        Regex::new(source).expect("a built-in pattern is valid")
+        regex(source)
     });
     let (mut at, mut branches) = (0, 0);
     while let Some(start) = template[at..].find('{').map(|offset| at + offset) {

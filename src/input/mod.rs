@@ -5,11 +5,13 @@ mod hash;
 pub mod jinja;
 mod json;
 mod passwords;
+mod patterns;
 mod problem;
 mod quantity;
 mod serde_string;
 pub mod snippet;
 mod text;
+mod variables;
 mod wording;
 pub mod yaml;
 
@@ -20,9 +22,11 @@ pub use checked::{
 pub use hash::ShortHash;
 pub use json::write_json_by_line;
 pub use passwords::hide_passwords;
+pub use patterns::{anywhere, globs, regex};
 pub use problem::{Location, Problem, Problems, Source};
 pub use quantity::{Seconds, Size};
 pub(crate) use serde_string::serde_as_string;
 pub use serde_string::{Keyed, parsed};
 pub use text::{conflict_marker, decode, read_limited, read_text};
+pub use variables::{number_variable, variable};
 pub use wording::{count, did_you_mean, list, nearest, normalize_name, some_of};

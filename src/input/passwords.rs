@@ -5,16 +5,18 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::regex;
+
 /// Replaces each password with as many `*` as it has bytes, so that places in the text still hold.
 pub fn hide_passwords(text: &str) -> Cow<'_, str> {
     // A password may hold `@` or `/`, but digits before a `/` are a port. A name with no password is
-    // a token, unless it is SSH's.
+    // a token, unless it is SSH's. A name that holds `@` is hidden with its password.
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         let source = concat!(
             r"(?i)(://[^\s/:@]*:)((?:[^\s/]*|[0-9]*[^\s/0-9@][^\s/@]*/[^\s@]*))@",
-            r"|(https?://)([^\s/:@]+)@",
+            r"|(https?://)([^\s/:@]+(?:@[^\s/]*)?)@",
         );
-        Regex::new(source).expect("a built-in pattern is valid")
+        regex(source)
     });
     LOGIN.replace_all(text, |found: &Captures| {
         let (_, [start, secret]) = found.extract();
@@ -38,6 +40,7 @@ mod tests {
                 "https://me:***@a.example/ https://me:***@b.example",
             ),
             ("-i https://token@a.example/simple", "-i https://*****@a.example/simple"),
+            ("https://me@b.example:pw@a.example/", "https://***************@a.example/"),
             ("ssh://me:é@a.example", "ssh://me:**@a.example"),
         ] {
             assert_eq!(hide_passwords(text), shown);

@@ -24,10 +24,7 @@ pub struct Size(pub u64);
 impl Size {
     /// The whole gigabytes that an environment variable gives.
     pub fn of_variable(name: &str, default: u32) -> anyhow::Result<Self> {
-        let gigabytes = std::env::var(name).map_or(Ok(default), |text| text.parse());
-        let gigabytes =
-            gigabytes.map_err(|_| anyhow::anyhow!("{name} should be a whole number"))?;
-        Ok(Self(u64::from(gigabytes) * 1_000_000_000))
+        Ok(Self(u64::from(super::number_variable(name, default)?) * 1_000_000_000))
     }
 
     /// To one decimal, for a message.

@@ -12,10 +12,13 @@ pub fn load(source: &Arc<Source>) -> Result<Yaml, Problem> {
         return Err(at(span).problem("this file has an unresolved merge conflict"));
     }
     // Each alias is a full copy, so a few lines of them could fill the memory.
-    if source.text.matches(" *").count() > 20 {
-        return Err(source
-            .find(" *")
-            .problem("this file has more than the limit of 20 YAML aliases"));
+    let stars = source.text.match_indices('*').map(|(start, _)| start);
+    let mut aliases = stars
+        .filter(|start| source.text[..*start].ends_with([' ', '\t', '\n', '[', '{', ',', ':']));
+    if let Some(start) = aliases.nth(20) {
+        return Err(
+            at(start..start + 1).problem("this file has more than the limit of 20 YAML aliases")
+        );
     }
     let mut documents = YamlLoader::load_from_str(&source.text).map_err(|error| {
         let start = source

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Input;
 use super::tree::split;
-use crate::catalog::libraries::globs;
 use crate::catalog::{Build, Catalog, Kernels};
 use crate::compat::{CodeUnit, Version};
+use crate::input::globs;
 
 #[derive(Debug)]
 pub struct ExpectedComponents {

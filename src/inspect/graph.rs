@@ -13,8 +13,9 @@ use super::expected::{ExpectedComponents, ExpectedFiles};
 use super::input::{self, Input};
 use super::loader::{Found, Loader};
 use super::tree::split;
-use crate::catalog::libraries::{self, IGNORED, LibraryKind, NvidiaLibrary};
+use crate::catalog::libraries::{IGNORED, LibraryKind, NvidiaLibrary};
 use crate::compat::Version;
+use crate::input::anywhere;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -42,6 +43,11 @@ pub struct LinkedFile<'a> {
 }
 
 impl<'a> LinkedFile<'a> {
+    /// The name that others link it by.
+    pub fn soname(&self) -> &'a str {
+        self.binary.linking.soname.as_deref().unwrap_or(split(self.path).1)
+    }
+
     /// NVIDIA's libraries among those that it links.
     pub fn cuda_links(&self) -> impl Iterator<Item = (&'a str, NvidiaLibrary, Found<'a>)> {
         self.links
@@ -133,14 +139,13 @@ impl<'a> LinkGraph<'a> {
         }
         let mut graph = Self { input, expected, loader, files, components: Vec::new(), users };
         for component in components {
-            let binaries = libraries::anywhere(&component.binaries)?;
+            let binaries = anywhere(&component.binaries)?;
             let paths = graph.files.keys().copied().filter(|path| binaries.is_match(path));
             graph.components.push((component, paths.collect()));
         }
         graph.complete_links();
-        let plugins = libraries::anywhere(
-            components.iter().flat_map(|it| &it.plugins).chain(&expected.incidental),
-        )?;
+        let plugins =
+            anywhere(components.iter().flat_map(|it| &it.plugins).chain(&expected.incidental))?;
         let spares = families::assign(&mut graph);
         let is_plugin =
             |file: &LinkedFile| spares.contains(file.path) || plugins.is_match(file.path);
@@ -212,9 +217,7 @@ impl<'a> LinkGraph<'a> {
             .files
             .values()
             .filter(|other| other.site() == Some(site) && other.binary.class == file.binary.class);
-        let found = near.find(|other| {
-            fits(other.binary.linking.soname.as_deref().unwrap_or(split(other.path).1))
-        });
+        let found = near.find(|other| fits(other.soname()));
         found.map(|other| other.path)
     }
 

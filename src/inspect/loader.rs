@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::binary::{Binary, Class};
 use super::tree::{Tree, split};
-use crate::catalog::libraries::globs;
 use crate::compat::Platform;
+use crate::input::globs;
 
 /// Built into the loaders of Debian's and Red Hat's families.
 fn built_in_folders() -> impl Iterator<Item = String> {

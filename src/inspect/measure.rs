@@ -7,7 +7,6 @@ use regex::Regex;
 
 use super::graph::LinkGraph;
 use super::runtimes::Runtimes;
-use super::tree::split;
 use super::{ExpectedComponents, Input, units};
 use crate::catalog::Catalog;
 use crate::catalog::libraries::{self, Abi, LibraryKind, NvidiaLibrary};
@@ -29,7 +28,7 @@ pub fn binaries(input: &Input, package: &Described, catalog: &Catalog) -> Result
     let graph = LinkGraph::new(input, &expected)?;
     let required = || graph.files.values().filter(|file| file.required);
     let held = graph.files.values().filter_map(|file| {
-        let name = file.binary.linking.soname.as_deref().unwrap_or(split(file.path).1);
+        let name = file.soname();
         let nvidia = NvidiaLibrary::of(name).filter(|nvidia| !nvidia.is_private)?;
         (nvidia.kind() != LibraryKind::Driver).then(|| name.to_owned())
     });

@@ -10,6 +10,7 @@ pub mod manifest;
 mod measurement;
 mod packages;
 pub mod python;
+mod staged;
 mod tool;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +27,7 @@ pub use measurement::{Measured, Measurement};
 pub use packages::{
     CondaInputs, CondaPackage, CondaSet, GitPackage, PythonInputs, PythonPackage, PythonSet,
 };
+pub use staged::StagedLock;
 pub use tool::{NotInstalled, Tool};
 
 use crate::catalog::Download;
@@ -133,7 +135,10 @@ impl Lock {
             && self.deb.is_empty()
             && self.contents.is_empty()
             && self.python.values().all(PythonSet::fits_format_1)
-            && self.conda.values().all(|set| set.inputs.channels.is_empty());
+            && self
+                .conda
+                .values()
+                .all(|set| set.inputs.channels.is_empty() && set.inputs.platform.is_default());
         if is_plain { 1 } else { FORMAT }
     }
 

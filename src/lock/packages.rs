@@ -145,8 +145,10 @@ impl PythonSet {
         (direct.len(), provided.len(), overrides.len(), options.len(), project_lock)
             == (0, 0, 0, 0, &None)
             && indexes.iter().all(|index| index.kind.is_explicit())
+            && self.inputs.platform.is_default()
             && self.all().all(|package| !package.cuda)
     }
+
     pub fn all(&self) -> impl Iterator<Item = &PythonPackage> {
         self.packages.iter().chain(&self.build_packages)
     }

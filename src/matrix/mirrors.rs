@@ -43,6 +43,8 @@ impl Mirrors {
 
     /// The name to pull an image by.
     pub fn image(&self, name: &str) -> String {
+        let name =
+            name.strip_prefix("index.").filter(|it| it.starts_with("docker.io/")).unwrap_or(name);
         let full = match name.split_once('/') {
             None => format!("docker.io/library/{name}"),
             Some(("docker.io", path)) if !path.contains('/') => format!("docker.io/library/{path}"),
@@ -101,6 +103,7 @@ mod tests {
             mirrors(&[("docker.io", "m:5000/hub"), ("docker.io/library/debian", "m/deb")]);
         assert_eq!(mirrors.image("ubuntu:22.04"), "m:5000/hub/library/ubuntu:22.04");
         assert_eq!(mirrors.image("nvidia/cuda:12"), "m:5000/hub/nvidia/cuda:12");
+        assert_eq!(mirrors.image("index.docker.io/nvidia/cuda:12"), "m:5000/hub/nvidia/cuda:12");
         assert_eq!(mirrors.image("debian:12"), "m/deb:12");
         assert_eq!(mirrors.image("docker.iox/a:1"), "docker.iox/a:1");
     }

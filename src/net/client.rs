@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::Context;
 use jiff::Timestamp;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{HeaderName, RANGE, RETRY_AFTER};
@@ -13,6 +12,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Certificate, Identity, Method, StatusCode, Url};
 
 use super::error::{Error, root_cause};
+use crate::input::number_variable;
 
 const MOST_REDIRECTS: usize = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -42,17 +42,14 @@ pub struct Certificates {
 impl Client {
     /// Reads `IMAGEGEN_HTTP_TIMEOUT` and `IMAGEGEN_HTTP_RETRIES`, and touches no network yet.
     pub fn new() -> anyhow::Result<Self> {
-        let setting = |name: &str, default: u32| match std::env::var(name) {
-            Ok(text) if !text.is_empty() => (text.trim().parse())
-                .with_context(|| format!("{name} is `{text}`, and should be a whole number")),
-            _ => Ok(default),
-        };
         Ok(Self {
             proxied: Arc::default(),
             direct: Arc::default(),
             certificates: Arc::default(),
-            patience: Duration::from_secs(setting("IMAGEGEN_HTTP_TIMEOUT", 30)?.max(1).into()),
-            retries: setting("IMAGEGEN_HTTP_RETRIES", 3)?,
+            patience: Duration::from_secs(
+                number_variable("IMAGEGEN_HTTP_TIMEOUT", 30)?.max(1).into(),
+            ),
+            retries: number_variable("IMAGEGEN_HTTP_RETRIES", 3)?,
         })
     }
 

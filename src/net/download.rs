@@ -33,8 +33,8 @@ impl Client {
     }
 
     /// Like [`Self::hash`], but always downloads.
-    pub fn hash_afresh(&self, url: &str, show_progress: bool) -> Result<FileHash, Error> {
-        self.hash_unless(url, None, show_progress)
+    pub fn hash_afresh(&self, url: &str) -> Result<FileHash, Error> {
+        self.hash_unless(url, None, false)
     }
 
     fn hash_unless(

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::metadata::read_ini;
-use crate::input::read_text;
+use crate::input::{read_text, variable};
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -18,7 +18,6 @@ pub struct PipConfig {
 impl PipConfig {
     /// Later files win over earlier ones, and variables over files. uv's variables come first of all.
     pub fn of_this_machine() -> Self {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let below =
             |name: &str, rest: &str| variable(name).map(|folder| PathBuf::from(folder).join(rest));
         let named = variable("PIP_CONFIG_FILE").map(PathBuf::from);

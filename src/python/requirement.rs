@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{GitRev, Pattern, PipRequirement, Sha256, Url};
+use crate::input::{GitRev, Pattern, PipRequirement, Sha256, Url, regex};
 
 #[derive(Clone, Debug)]
 pub enum Requirement {
@@ -78,7 +78,7 @@ static DIRECT: LazyLock<Regex> = LazyLock::new(|| {
         r"|(?<bare>(?:[a-z+]+://|file:|git\+|[./]|[\w.-]+/)\S*?|[\w.+-]+\.(?:whl|tar\.gz|zip))(?:\[(?<after>[^\]]*)\])?)",
         r"(?:\s*;\s*(?<marker>.+))?$",
     );
-    Regex::new(source).expect("a built-in pattern is valid")
+    regex(source)
 });
 
 impl Requirement {

@@ -28,6 +28,8 @@ enum Token<'a> {
 
 use Token::{Text, Word};
 
+use crate::input::regex;
+
 pub struct SetupPy<'a> {
     tokens: Vec<Token<'a>>,
     /// Where the last call of `setup(` opens.
@@ -38,7 +40,7 @@ impl<'a> SetupPy<'a> {
     pub fn new(source: &'a str) -> Self {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             let source = r#"(?s)#[^\n]*|(?:\b[ru])?(?:"""(.*?)"""|'{3}(.*?)'{3}|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)')|\w+|[=+*]=|\*\*|\S"#;
-            Regex::new(source).expect("a built-in pattern is valid")
+            regex(source)
         });
         let token = |found: regex::Captures<'a>| match found.iter().skip(1).flatten().next() {
             Some(text) => Some(Text(text.as_str())),

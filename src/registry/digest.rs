@@ -20,6 +20,11 @@ impl Digest {
         &self.0
     }
 
+    /// Where an OCI layout keeps the content.
+    pub fn blob_path(&self) -> String {
+        format!("blobs/sha256/{}", self.0)
+    }
+
     /// The first 12 digits.
     pub fn short(&self) -> &str {
         &self.0[..12]

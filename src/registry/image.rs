@@ -80,16 +80,19 @@ impl Manifest {
 
     /// The index of these images.
     pub fn index(images: &[(Platform, &Self)]) -> Result<Self> {
-        let entry = |(platform, image): &(Platform, &Self)| {
-            let mut entry = image.descriptor();
-            entry["platform"] = json!({ "os": "linux", "architecture": platform.architecture() });
-            entry
-        };
-        let manifests = Vec::from_iter(images.iter().map(entry));
+        let manifests =
+            Vec::from_iter(images.iter().map(|(platform, it)| it.descriptor_for(*platform)));
         Self::of(&json!({ "schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": manifests }))
     }
 
-    /// How an index or another manifest refers to it.
+    /// Its entry in an index.
+    pub fn descriptor_for(&self, platform: Platform) -> Value {
+        let mut entry = self.descriptor();
+        entry["platform"] = json!({ "os": "linux", "architecture": platform.architecture() });
+        entry
+    }
+
+    /// How another manifest refers to it.
     pub fn descriptor(&self) -> Value {
         let media_type = self.media_type.as_deref().unwrap_or(OCI_MANIFEST);
         json!({ "mediaType": media_type, "digest": self.digest(), "size": self.bytes.len() })

@@ -57,7 +57,8 @@ impl Layout {
 
     /// A blob's bytes, for a receiver that checks them itself.
     pub(super) fn unverified(&self, digest: &Digest) -> Result<Slice> {
-        let path = self.legacy_paths.get(digest).cloned().unwrap_or_else(|| blob_path(digest));
+        let path =
+            self.legacy_paths.get(digest).cloned().unwrap_or_else(|| digest.blob_path().into());
         Ok(self.files.open(&path)?.0)
     }
 }
@@ -78,12 +79,8 @@ impl Store for Files {
     }
 
     fn blob(&self, digest: &Digest) -> Result<Box<dyn Read + Send + '_>> {
-        Ok(Box::new(digest.verifying(self.open(&blob_path(digest))?.0)))
+        Ok(Box::new(digest.verifying(self.open(digest.blob_path().as_ref())?.0)))
     }
-}
-
-fn blob_path(digest: &Digest) -> PathBuf {
-    Path::new("blobs/sha256").join(digest.hex())
 }
 
 #[derive(Deserialize)]

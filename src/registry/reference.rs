@@ -38,7 +38,7 @@ impl FromStr for Reference {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.split_once('@').is_some_and(|(_, rest)| rest.contains('/')) {
+        if text.split_once('@').is_some_and(|(_, rest)| rest.contains(['/', '.'])) {
             return Err("an image reference cannot hold a password; use `docker login`".to_owned());
         }
         let bad = |why: &str| format!("`{text}` is not an image reference: {why}");
@@ -156,6 +156,8 @@ mod tests {
         for text in bad.into_iter().chain(["https://a.b/c", "a.b#/c"]) {
             assert!(text.parse::<Reference>().is_err(), "{text}");
         }
-        assert!(!"me:hunter2@a.b/c".parse::<Reference>().unwrap_err().contains("hunter2"));
+        for text in ["me:hunter2@a.b/c", "me:hunter2@a.b"] {
+            assert!(!text.parse::<Reference>().unwrap_err().contains("hunter2"));
+        }
     }
 }

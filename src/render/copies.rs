@@ -27,7 +27,9 @@ impl Copies {
     pub fn read(project: &Path, plan: &Plan) -> Result<Self> {
         let (mut copies, mut problems) = (BTreeMap::new(), Problems::default());
         let (mut bytes, mut files) = (0, 0);
-        for Copied { from, location, .. } in plan.tags.iter().flat_map(copied) {
+        for Copied { from, location, .. } in
+            plan.tags.iter().flat_map(|tag| tag.recipe.steps.copies())
+        {
             let refusal = |why: String| {
                 Problem::new(format!("cannot copy `{from}`: {why}")).at(location.clone())
             };
@@ -55,7 +57,7 @@ impl Copies {
     }
 
     pub fn beside(&self, tag: &Tag) -> impl Iterator<Item = OutputFile> {
-        copied(tag).flat_map(move |copy| {
+        tag.recipe.steps.copies().flat_map(move |copy| {
             let folder = format!("{}/{}", tag.dir(), copy.folder);
             self.0[&*copy.from].files.iter().map(move |file| {
                 let below = match file.path.is_empty() {
@@ -76,11 +78,10 @@ impl Copies {
 
     /// The folders of `generated/` that hold something which the project ignores.
     pub fn private_folders(&self, plan: &Plan) -> Vec<String> {
-        let of_tag = |tag| {
-            let ignored = copied(tag).filter(|copy| self.0[&*copy.from].listing.is_ignored);
-            ignored.map(move |copy| format!("{}/{}/", Tag::dir(tag), copy.folder))
-        };
-        plan.tags.iter().flat_map(of_tag).collect()
+        let copies =
+            plan.tags.iter().flat_map(|tag| tag.recipe.steps.copies().map(move |it| (tag, it)));
+        let ignored = copies.filter(|(_, copy)| self.0[&*copy.from].listing.is_ignored);
+        ignored.map(|(tag, copy)| format!("{}/{}/", tag.dir(), copy.folder)).collect()
     }
 
     /// What was left out as ignored, and what was copied although it is ignored.
@@ -98,10 +99,6 @@ impl Copies {
         });
         named.chain(left_out).collect()
     }
-}
-
-fn copied(tag: &Tag) -> impl Iterator<Item = &Copied> {
-    tag.recipe.steps.files.iter().chain(&tag.recipe.steps.sources)
 }
 
 impl Contents {

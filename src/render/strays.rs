@@ -24,7 +24,7 @@ pub fn find(dir: &Path, tag: &Tag, is_known: &dyn Fn(&str) -> bool) -> Result<BT
     let beside = READ_BY_ENGINES.iter().map(|name| format!("{recipe}/{name}"));
     let mut strays: BTreeSet<Arc<str>> =
         beside.filter(|path| dir.join(path).exists()).map(Arc::from).collect();
-    let copies = steps.files.iter().chain(&steps.sources);
+    let copies = steps.copies();
     let mut ahead: Vec<String> = copies.map(|copy| format!("{recipe}/{}", copy.folder)).collect();
     while let Some(path) = ahead.pop() {
         let Ok(metadata) = dir.join(&path).symlink_metadata() else { continue };

@@ -16,9 +16,8 @@ pub fn of(tag: &Tag, templates: &Templates, copies: &Copies) -> Result<Value, Pr
     let Recipe { components, requirements, resolution, steps, .. } = &*tag.recipe;
     let library_names = Vec::from_iter(steps.libraries.iter().map(|library| &library.name));
     // By the path that is copied from.
-    let empty_folders: BTreeMap<&str, Vec<String>> = (steps.files.iter().chain(&steps.sources))
-        .map(|copy| (copy.context.as_str(), copies.empty_folders(copy)))
-        .collect();
+    let empty_folders: BTreeMap<&str, Vec<String>> =
+        steps.copies().map(|copy| (copy.context.as_str(), copies.empty_folders(copy))).collect();
     Ok(context! {
         image => tag.image.as_str(),
         tag => tag.tag.as_str(),

@@ -4,7 +4,7 @@
 //! renamed into place. The manifest lists old and new files until the last rename is done, so the
 //! next run can finish one that was killed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
@@ -14,63 +14,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use std::collections::HashMap;
 
 use super::drift::{Drift, MANIFEST};
 use super::{FileKind, NOTICE, OutputFile, STAGING};
 use crate::input::list;
-use crate::lock::{self, Lock};
+use crate::lock::StagedLock;
 use crate::plan::GENERATED;
-
-/// A file lock that keeps other runs of `render` and `lock` out of this project.
-pub struct ProjectLock(#[expect(dead_code, reason = "closing it releases the lock")] fs::File);
-
-impl ProjectLock {
-    pub fn wait(dir: &Path, waiting: impl FnOnce()) -> Result<Self> {
-        let folder =
-            fs::File::open(dir).with_context(|| format!("cannot open {}", dir.display()))?;
-        // A file system without locks gives another error, and then there is nothing to wait for.
-        if let Err(fs::TryLockError::WouldBlock) = folder.try_lock() {
-            waiting();
-            folder.lock()?;
-        }
-        Ok(Self(folder))
-    }
-}
-
-/// A new lock, safe on disk beside the old one. Dropped, it is deleted.
-pub struct StagedLock<'a>(&'a Path);
-
-impl<'a> StagedLock<'a> {
-    const FILE: &'static str = lock::STAGED_FILE;
-
-    pub fn new(dir: &'a Path, lock: &Lock) -> Result<Self> {
-        let (staged, path, text) = (Self(dir), dir.join(Self::FILE), lock.to_text()?);
-        let write = || {
-            Self::remove(dir);
-            let mut file = OpenOptions::new().write(true).create_new(true).open(&path)?;
-            file.write_all(text.as_bytes())?;
-            file.sync_all()
-        };
-        write().with_context(|| format!("cannot write {}", lock::FILE))?;
-        Ok(staged)
-    }
-
-    pub fn commit(self) -> Result<()> {
-        fs::rename(self.0.join(Self::FILE), self.0.join(lock::FILE))
-            .with_context(|| format!("cannot write {}", lock::FILE))
-    }
-
-    fn remove(dir: &Path) {
-        let _ = fs::remove_file(dir.join(Self::FILE));
-    }
-}
-
-impl Drop for StagedLock<'_> {
-    fn drop(&mut self) {
-        Self::remove(self.0);
-    }
-}
 
 /// Files on their way into the project. Dropped, it leaves nothing behind.
 pub struct Staging<'a> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::VERSION;
 use crate::git::Git;
+use crate::input::variable;
 use crate::net::FileHash;
 use crate::plan::steps::Origin;
 use crate::plan::{Project, Tag};
@@ -28,7 +29,6 @@ pub struct Provenance {
 
 impl Provenance {
     pub fn new(project: &Project, engine: &str) -> Result<Self> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let on_github =
             |name: &str| Some(format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable(name)?));
         let id = variable("IMAGEGEN_BUILDER_ID").or_else(|| on_github("GITHUB_WORKFLOW_REF"));

@@ -17,6 +17,7 @@ use crate::commands::inspect;
 use crate::compat::{Code, Finding};
 use crate::engine::{self, Engine, Request, Stopped};
 use crate::files::{Limits, Listing};
+use crate::input::hide_passwords;
 use crate::inspect::{Input, printable};
 use crate::net::{self, Progress, interrupted};
 use crate::plan::{Plan, Project, SOURCE_DATE_EPOCH, Tag};
@@ -277,6 +278,8 @@ fn last_lines(log: &Path, count: usize) -> Vec<String> {
 
 /// An engine puts the cause at the end of its message, so a long line loses its middle.
 fn shortened(line: &[u8]) -> String {
+    let hidden = hide_passwords(&String::from_utf8_lossy(line)).into_owned();
+    let line = hidden.as_bytes();
     if line.len() <= 200 {
         return printable(line);
     }

@@ -9,17 +9,15 @@ use crate::catalog::BaseImage;
 use crate::catalog::names::NAMES;
 use crate::compat::{Code, Finding, Verdict};
 use crate::dockerfile::{Action, AptKind, Installer, Package, Step, Via};
-use crate::input::list;
+use crate::input::{list, regex};
 use crate::plan::unsplit_command;
 
 static ALL_CORES: LazyLock<Regex> = LazyLock::new(|| {
     let source = r#"\b(make|cmake|ninja)\b.*\s(-j|--jobs|--parallel)(\s*($|[-&;|A-Za-z])|[ =]?"?(\$\(|`)\s*(nproc|getconf|grep))"#;
-    Regex::new(source).expect("a built-in pattern is valid")
+    regex(source)
 });
 
-static TURNS_CUDA_ON: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(CUDA|CUBLAS)=(on|1|true)").expect("a built-in pattern is valid")
-});
+static TURNS_CUDA_ON: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)(CUDA|CUBLAS)=(on|1|true)"));
 
 impl Audit<'_> {
     pub(super) fn building(&mut self) {

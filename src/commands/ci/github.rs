@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
+use crate::input::variable;
 use crate::net::Client;
 
 const PAGE: usize = 100;
@@ -22,10 +23,6 @@ pub struct GitHub {
     base: String,
     owner: String,
     pub token: String,
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Appends to the file that a variable such as `GITHUB_OUTPUT` names, if it is set.

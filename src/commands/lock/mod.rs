@@ -1,4 +1,4 @@
-//! `lock`: the one command that chooses from the network.
+//! `lock`: the one command that pins from the network.
 
 mod changes;
 mod contents;
@@ -19,11 +19,11 @@ pub use verify::{Broken, Depth, Verified};
 
 use super::addresses::Addresses;
 use crate::input::{Sha256, Timestamp, Url, parsed};
+use crate::lock::StagedLock;
 use crate::lock::{self, Artifact, Dependency, FilePin, Lock, conda, git, git_key, python};
 use crate::net::Client;
 use crate::plan::{Plan, Project};
 use crate::registry::{Reference, Repository};
-use crate::render::write::StagedLock;
 
 pub struct Locker<'a> {
     project: Project,

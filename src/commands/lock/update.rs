@@ -49,7 +49,6 @@ impl Update {
             }
             Dependency::Git { url, .. } | Dependency::File { url, .. } => {
                 is_freed_source(tag, url, self)
-                    || self.frees(url)
                     || tag.recipe.steps.packages_at(url).any(|name| self.frees(name))
             }
             Dependency::Python(_) | Dependency::Conda(_) => {

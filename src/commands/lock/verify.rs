@@ -92,7 +92,7 @@ impl Locker<'_> {
             let sizes = self.client.probe(url)?.zip(artifact.size);
             ensure!(sizes.is_none_or(|(now, was)| now == was), "its size has changed");
         } else {
-            let (was, now) = (&*artifact.hash, self.client.hash_afresh(url, false)?.sha256);
+            let (was, now) = (&*artifact.hash, self.client.hash_afresh(url)?.sha256);
             ensure!(now == was, "its hash has changed from {was} to {now}");
         }
         Ok(())

@@ -22,8 +22,6 @@ use crate::render::templates::Sources;
 
 /// Recipes give the same image with any value of these.
 const NEUTRAL_ARGUMENTS: [&str; 2] = ["JOBS=", "MIRRORS="];
-/// A build script with one of these is taken to download something.
-const SIGNS_OF_DOWNLOADS: [&str; 4] = ["://", "apt-get ", "conda install", "git clone"];
 
 pub struct Published {
     /// What the tag names: the image, or the index that holds it.
@@ -58,12 +56,9 @@ impl<'a> Keys<'a> {
         if !steps.run.is_empty() {
             reasons.push("it has `run` steps".to_owned());
         }
-        let sources =
-            steps.python.iter().flat_map(|python| &python.sources).filter(|it| it.is_online);
-        let downloads = |script: &str| SIGNS_OF_DOWNLOADS.iter().any(|sign| script.contains(sign));
-        let components = steps.compiled.iter().filter(|it| downloads(&it.script));
-        let online = sources.map(|it| &it.title).chain(components.map(|it| &it.title));
-        reasons.extend(online.map(|title| format!("the build of {title} may download")));
+        reasons.extend(
+            steps.online_builds().map(|title| format!("the build of {title} may download")),
+        );
         if self.templates_have_steps {
             reasons.push("templates/ has RUN steps of its own".to_owned());
         }

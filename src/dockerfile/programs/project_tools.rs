@@ -14,7 +14,10 @@ impl Reader<'_> {
             .or(self.variable("UV_PYTHON"))
             .map(|it| file_name(it).trim_start_matches("python").to_owned());
         match options.operands[..] {
-            ["pip", ..] => self.pip(&arguments[1..], python.as_deref()),
+            ["pip", ..] => {
+                let at = arguments.iter().position(|word| word == "pip")?;
+                self.pip(&arguments[at + 1..], python.as_deref())
+            }
             ["venv", ref path @ ..] => {
                 Some(self.environment_at(path.first().unwrap_or(&".venv"), python.as_deref()))
             }

@@ -10,7 +10,7 @@ use crate::dockerfile::places::{Origin, file_name, is_below};
 use crate::dockerfile::reader::Reader;
 use crate::dockerfile::step::{Action, Kept, NoteKind};
 use crate::dockerfile::words::{UNKNOWN, is_known};
-use crate::input::AptPackage;
+use crate::input::{AptPackage, regex};
 
 const TIDY: Action =
     Action::Needless("a recipe updates its package lists, and cleans up, by itself");
@@ -21,7 +21,7 @@ const CACHES: [&str; 6] =
 
 static NVIDIA_REPOSITORY: LazyLock<Regex> = LazyLock::new(|| {
     let source = r"(?i)nvidia\.(com|cn)/compute/\S*repos|7fa2af80|3bf863cc|A4B469963BF863CC|cuda-keyring|sources\.list\.d/(cuda|nvidia|\*)";
-    Regex::new(source).expect("a built-in pattern is valid")
+    regex(source)
 });
 
 impl Reader<'_> {

@@ -22,17 +22,15 @@ pub fn write(
     layers: &[&Layer],
 ) -> Result<()> {
     let name: Reference = parsed(request.name)?;
-    let mut entry = manifest.descriptor();
-    entry["platform"] = json!({ "os": "linux", "architecture": request.platform.architecture() });
+    let mut entry = manifest.descriptor_for(request.platform);
     entry["annotations"] = json!({
         "io.containerd.image.name": name.to_string(),
         "org.opencontainers.image.ref.name": name.version(),
     });
-    let path = |digest: &Digest| format!("blobs/sha256/{}", digest.hex());
     let for_docker = json!([{
-        "Config": path(&Digest::of(config)),
+        "Config": Digest::of(config).blob_path(),
         "RepoTags": [request.name],
-        "Layers": Vec::from_iter(layers.iter().map(|layer| path(&layer.digest))),
+        "Layers": Vec::from_iter(layers.iter().map(|layer| layer.digest.blob_path())),
     }]);
 
     let mut archive =
@@ -49,14 +47,14 @@ pub fn write(
         ("oci-layout", json!({ "imageLayoutVersion": "1.0.0" }).to_string().as_bytes()),
         ("index.json", json!({ "schemaVersion": 2, "manifests": [entry] }).to_string().as_bytes()),
         ("manifest.json", for_docker.to_string().as_bytes()),
-        (&path(&manifest.digest()), &manifest.bytes),
-        (&path(&Digest::of(config)), config),
+        (&manifest.digest().blob_path(), &manifest.bytes),
+        (&Digest::of(config).blob_path(), config),
     ] {
         add(name, bytes.len() as u64, &mut { bytes })?;
     }
     for (digest, layer) in BTreeMap::from_iter(layers.iter().map(|it| (&it.digest, it))) {
         let mut content = BufReader::with_capacity(BUFFER, File::open(&layer.file)?);
-        add(&path(digest), layer.size, &mut content)?;
+        add(&digest.blob_path(), layer.size, &mut content)?;
     }
     archive.into_inner()?.into_inner()?;
     Ok(())

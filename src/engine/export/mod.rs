@@ -66,7 +66,8 @@ struct Exported {
 impl<'a> Export<'a> {
     /// Makes the layout, with the layers of base images. Those are cached as they are.
     pub fn new(request: &'a Request, engine: &str) -> Result<Self> {
-        let cache = LayerCache::new(request.work_folder.join("layers"), engine)?;
+        let cache =
+            LayerCache::new(request.work_folder.join("layers"), engine, request.source_date_epoch)?;
         let folder = TempDir::with_prefix_in(".build-", request.work_folder)?;
         fs::create_dir_all(folder.path().join("blobs/sha256"))?;
         let export = Self { request, cache, folder, offered: BTreeMap::new() };
@@ -131,7 +132,7 @@ impl<'a> Export<'a> {
     }
 
     fn blob(&self, digest: &Digest) -> PathBuf {
-        self.layout().join("blobs/sha256").join(digest.hex())
+        self.layout().join(digest.blob_path())
     }
 
     fn read(&self) -> Result<Exported> {

@@ -6,12 +6,13 @@ use regex::Regex;
 
 use super::devices::merge;
 use super::versions::DRIVER;
-use super::{Device, Reading, pattern};
+use super::{Device, Reading};
 use crate::compat::machine::ComputeMode;
+use crate::input::regex;
 
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
-static DRIVER_CELL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{DRIVER}$")));
+static DRIVER_CELL: LazyLock<Regex> = LazyLock::new(|| regex(&format!("^{DRIVER}$")));
 
 pub(super) fn with_header(text: &str) -> Reading {
     let mut reading = Reading::default();
@@ -59,7 +60,7 @@ pub(super) fn with_header(text: &str) -> Reading {
 /// With no header, each cell is known by its shape alone. Unless this `is_only_listing`, a row also
 /// needs a driver.
 pub(super) fn without_header(text: &str, is_only_listing: bool) -> Reading {
-    static CAPABILITY_CELL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[1-9][0-9]?\.[0-9]$"));
+    static CAPABILITY_CELL: LazyLock<Regex> = LazyLock::new(|| regex(r"^[1-9][0-9]?\.[0-9]$"));
     let mut reading = Reading::default();
     // What follows a header is read by it.
     for line in text.lines().take_while(|line| as_header(line).is_none()) {
@@ -138,7 +139,7 @@ fn cells(line: &str, delimiter: u8) -> Vec<String> {
 
 fn looks_like_gpu(cell: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        regex(concat!(
             r"^(?:(?:NVIDIA )?(?:GeForce|Tesla|Quadro|GRID|TITAN|NVS|RTX|CMP) [A-Z0-9]",
             r"|NVIDIA [A-Z]{1,2}[0-9]|(?:NVIDIA )?Graphics Device|[AHLPT][0-9]{3,4}\b|A[0-9]{2}\b)[A-Za-z0-9 ()/.-]{0,60}$",
         ))

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Device, pattern};
+use super::Device;
 use crate::compat::Capability;
 use crate::compat::machine::ComputeMode;
+use crate::input::regex;
 
 /// How each listing opens a device. An `id` tells a device from the same one listed again.
 static OPENINGS: LazyLock<[Regex; 14]> = LazyLock::new(|| {
@@ -60,7 +61,7 @@ static OPENINGS: LazyLock<[Regex; 14]> = LazyLock::new(|| {
         // /proc/driver/nvidia/gpus/*/information.
         r"(?m)^Model:[ \t]*(?<name>(?:NVIDIA|GeForce|Tesla|Quadro|GRID|TITAN)[^\n]*)",
         ]
-    .map(pattern)
+    .map(regex)
 });
 
 pub(super) fn read(text: &str) -> Vec<Device> {
@@ -70,7 +71,7 @@ pub(super) fn read(text: &str) -> Vec<Device> {
 /// Adds what lspci lists, where it lists more. Its names are not the driver's, and it may have none.
 pub(super) fn with_pci(devices: Vec<Device>, text: &str) -> Vec<Device> {
     static CONTROLLER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        regex(concat!(
             r"(?:VGA compatible|3D|Display) controller[^\n]*NVIDIA Corporation ",
             r"(?:\w+ \[([^\]\n:]+)\]|([^\n(]*[^\s(]))",
         ))
@@ -146,7 +147,7 @@ fn is_licence(name: &str) -> bool {
 
 fn capability(details: &str) -> Option<Capability> {
     static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
+        regex(
             r"CUDA Capability Major[^:\n]*:\s*([0-9]{1,2})(?:\.|\s+CUDA Capability Minor[^:\n]*:\s*)([0-9])\b",
         )
     });
@@ -156,7 +157,7 @@ fn capability(details: &str) -> Option<Capability> {
 
 fn compute_mode(details: &str) -> Option<ComputeMode> {
     static MODE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        regex(concat!(
             r"(?m)(?:Compute Mode\s*:\s*(?:< )?|<compute_mode>\s*)([A-Za-z_ ]+)",
             r"|(?:%|N/A|ERR!|Supported|\|)[ \t]+(Default|Prohibited|E\. ?Thread|E\. ?Process)[ \t]*(?:\||$)",
         ))

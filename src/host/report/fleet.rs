@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{HostReport, ReportError, clean, pattern};
+use super::{HostReport, ReportError, clean};
+use crate::input::regex;
 
 pub struct Fleet {
     pub is_kubernetes: bool,
@@ -65,9 +66,8 @@ impl From<Metadata> for Node {
 
 /// `clush -b` and `dshbak` put the nodes' names between two rules.
 fn under_headings(text: &str) -> Option<Vec<Node>> {
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?m)^-{15,16} *\n([\w.,\[\]-]+)(?: \([0-9]+\))? *\n-{15,16} *$")
-    });
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?m)^-{15,16} *\n([\w.,\[\]-]+)(?: \([0-9]+\))? *\n-{15,16} *$"));
     let sections = HEADING.captures_iter(text).zip(HEADING.split(text).skip(1));
     let nodes = Vec::from_iter(sections.map(|(heading, text)| Node::new(&heading[1], text)));
     nodes.iter().any(|node| node.report.is_ok()).then_some(nodes)
@@ -76,7 +76,7 @@ fn under_headings(text: &str) -> Option<Vec<Node>> {
 /// pdsh and clush put `NODE: ` before each line, and the lines of the nodes come mixed.
 fn by_prefix(text: &str) -> Option<Vec<Node>> {
     static LINE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^(?:(?:pdsh@\S+|clush): )?([\w.,\[\]-]+):(?: (.*))?$"));
+        LazyLock::new(|| regex(r"(?m)^(?:(?:pdsh@\S+|clush): )?([\w.,\[\]-]+):(?: (.*))?$"));
     let (mut texts, mut prefixed) = (BTreeMap::<&str, String>::new(), 0);
     for line in LINE.captures_iter(text) {
         let (name, rest) = (line.get(1)?.as_str(), line.get(2).map_or("", |it| it.as_str()));

@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Device, Reading, pattern};
+use super::{Device, Reading};
+use crate::input::regex;
 
 /// More than any machine holds, even counting MIG slices.
 const MAX_DEVICES: usize = 256;
 
 pub(super) fn read(text: &str) -> Reading {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"nvidia\.com/([a-z0-9.-]+)"?[ \t]*[=:][ \t]*["']?([A-Za-z0-9._-]+)"#)
+        regex(r#"nvidia\.com/([a-z0-9.-]+)"?[ \t]*[=:][ \t]*["']?([A-Za-z0-9._-]+)"#)
     });
     let labels: Vec<_> = LABEL.captures_iter(text).map(|found| found.extract::<2>().1).collect();
     // Several nodes repeat each label, in the same order.

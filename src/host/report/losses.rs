@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
+use crate::input::regex;
 
 /// Says what shows that there are more than `read`. With none read, the GPU is unknown anyway.
 pub(super) fn find(text: &str, read: usize) -> Option<String> {
     static LOST: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"Unable to determine the device handle for [Gg][Pp][Uu] ?[0-9A-Fa-f:. ]*[0-9]")
+        regex(r"Unable to determine the device handle for [Gg][Pp][Uu] ?[0-9A-Fa-f:. ]*[0-9]")
     });
     static STATED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
+        regex(
             r"(?:Attached GPUs\s*:\s*|<attached_gpus>)([0-9]+)|(?:Detected|found) ([0-9]+) CUDA (?:Capable )?device",
         )
     });
@@ -24,7 +24,7 @@ pub(super) fn find(text: &str, read: usize) -> Option<String> {
             r"(?m)^[ \t]*GPU[ \t]+([0-9]{1,3})[ \t]*:[ \t]*[^\s0-9]",
             r"\|[ \t]*([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}\.[0-9])[ \t]+(?:On|Off|N/A)",
         ]
-        .map(pattern)
+        .map(regex)
     });
     if read == 0 {
         return None;

@@ -18,6 +18,7 @@ use regex::Regex;
 
 use crate::compat::machine::{ComputeMode, DriverPlatform};
 use crate::compat::{Capability, OciPlatform, Platform, Version};
+use crate::input::regex;
 
 /// What a report says. Anything it does not print is absent.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -89,15 +90,10 @@ struct Reading {
     devices: Vec<Device>,
 }
 
-/// Compiles one of this module's own patterns.
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a built-in pattern is valid")
-}
-
 /// Undoes what terminals, browsers and Markdown do to a paste.
 fn clean(text: &str) -> String {
     static DECORATION: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?m)\x1b\[[0-9;?]*[A-Za-z]|^(?:> ?)+|[`\x00\u{feff}\u{200b}]|\*\*")
+        regex(r"(?m)\x1b\[[0-9;?]*[A-Za-z]|^(?:> ?)+|[`\x00\u{feff}\u{200b}]|\*\*")
     });
     // Chinese and Japanese keyboards type the full-width forms of ASCII, and some terminals draw boxes.
     let narrow = |letter: char| match letter {
@@ -116,7 +112,7 @@ fn clean(text: &str) -> String {
         .replace('\u{2026}', "...");
     // Where newlines became spaces, a GPU's name would run on into what followed it.
     static LINE_START: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        regex(concat!(
             r"(\S)[ \t]+(GPU [0-9]{1,3} ?: |Nvidia driver version|cuDNN version",
             r"|Product (?:Name|Brand) *:|IRQ:)",
         ))
@@ -127,14 +123,14 @@ fn clean(text: &str) -> String {
 
 /// The kernel module's banner, `uname`, `collect_env` and node labels all name it.
 fn processor(text: &str) -> Option<Platform> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:aarch64|arm64|x86_64|amd64)\b"));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(?:aarch64|arm64|x86_64|amd64)\b"));
     let mut named = NAME.find_iter(text).filter_map(|it| it.as_str().parse::<OciPlatform>().ok());
     named.next().filter(|first| named.all(|other| other == *first)).map(|it| it.0)
 }
 
 fn tool_failure(text: &str) -> Option<String> {
     static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"NVIDIA-SMI has failed|Failed to initialize NVML[^\n]{0,60}|No devices were found")
+        regex(r"NVIDIA-SMI has failed|Failed to initialize NVML[^\n]{0,60}|No devices were found")
     });
     FAILURE.find(text).map(|found| found.as_str().trim().to_owned())
 }

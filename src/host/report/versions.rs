@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
 use crate::compat::Version;
 use crate::compat::machine::DriverPlatform;
+use crate::input::regex;
 
 /// Three digits first, which tells a driver from the CUDA level that `deviceQuery` calls one.
 pub(super) const DRIVER: &str = r"[1-9][0-9]{2}\.[0-9]{1,3}(?:\.[0-9]{1,3})?";
@@ -19,7 +19,7 @@ pub(super) fn drivers(text: &str) -> Vec<Version> {
             ),
             format!(r"(?i)Kernel Module(?: for [a-z0-9_]+)?\s+({DRIVER})"),
         ]
-        .map(|source| pattern(&source))
+        .map(|source| regex(&source))
     });
     PATTERNS.iter().flat_map(|pattern| captured(pattern, text)).collect()
 }
@@ -27,7 +27,7 @@ pub(super) fn drivers(text: &str) -> Vec<Version> {
 pub(super) fn cuda(text: &str) -> Option<Version> {
     // Letter case matters: "CUDA version" in a bug template is the installed toolkit.
     static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
+        regex(concat!(
             r"(?:CUDA\s+(?:UMD\s+)?Version\s*:|<cuda(?:_umd)?_version>",
             r"|CUDA Driver Version(?: / Runtime Version|\s*[:=])",
             r#"|cuda\.runtime-version\.full"?\s*[:=])[\s"']*([0-9]{1,2}\.[0-9])"#,
@@ -38,10 +38,10 @@ pub(super) fn cuda(text: &str) -> Option<Version> {
 
 pub(super) fn platform(text: &str, driver: Option<&Version>) -> DriverPlatform {
     static WINDOWS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"TCC/WDDM|Driver-Model|\sWDDM\s|OS\s*: Microsoft Windows|microsoft-standard")
+        regex(r"TCC/WDDM|Driver-Model|\sWDDM\s|OS\s*: Microsoft Windows|microsoft-standard")
     });
     static TOOL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(&format!(r"NVIDIA-SMI(?: version\s*:)?\s+({DRIVER})")));
+        LazyLock::new(|| regex(&format!(r"NVIDIA-SMI(?: version\s*:)?\s+({DRIVER})")));
     // Under WSL the Linux tool sits on a Windows driver, whose two-part number runs ahead of it.
     let wsl = driver.zip(captured(&TOOL, text).next()).is_some_and(|(driver, tool)| {
         driver.parts().len() == 2 && *driver > tool && driver.major() - tool.major() < 5

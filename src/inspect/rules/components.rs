@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::linking::absent;
 use super::some_of;
-use crate::catalog::libraries::{LibraryKind, NvidiaLibrary, anywhere, globs};
+use crate::catalog::libraries::{LibraryKind, NvidiaLibrary};
 use crate::compat::{Code, Finding, Verdict};
+use crate::input::{anywhere, globs};
 use crate::inspect::expected::{ExpectedFiles, Presence};
 use crate::inspect::graph::{LinkGraph, LinkedFile};
 use crate::inspect::loader::Found;

@@ -47,7 +47,7 @@ pub fn absent(graph: &LinkGraph, subject: &str, name: &str, found: Found) -> Fin
     let stem = |name: &str| name.split(".so").next().unwrap_or_default().to_owned();
     let find = |fits: &dyn Fn(&str) -> bool| {
         let mut files = graph.files.values();
-        files.find(|file| fits(file.binary.linking.soname.as_deref().unwrap_or(split(file.path).1)))
+        files.find(|file| fits(file.soname()))
     };
     let (state, fix) = if let Some(file) = find(&|other| other == name) {
         (
@@ -85,7 +85,7 @@ fn is_foreign(file: &LinkedFile) -> bool {
 /// Old toolkits put 32-bit libraries beside the 64-bit ones, which does no harm.
 pub fn wrong_class(graph: &LinkGraph) -> Vec<Finding> {
     let lacks_twin = |file: &&LinkedFile| {
-        let name = file.binary.linking.soname.as_deref().unwrap_or(split(file.path).1);
+        let name = file.soname();
         let mut others = graph.files.values().filter(|other| !is_foreign(other));
         match graph.is_system() && file.nvidia.is_some() {
             true => {

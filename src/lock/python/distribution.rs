@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::{Locking, uv};
+use crate::files::decompress;
 use crate::files::{Limits, Listing};
 use crate::input::{decode, read_text};
 use crate::lock::git;
@@ -179,15 +180,13 @@ fn source_archive(mut file: File, subdirectory: Option<&str>) -> Result<Distribu
                 visit(&path, &mut member)?;
             }
         }
-        [0x1f, 0x8b] => {
-            for entry in tar::Archive::new(flate2::read::GzDecoder::new(file)).entries()? {
+        [0x1f, 0x8b] | b"BZ" => {
+            for entry in tar::Archive::new(decompress(file)?).entries()? {
                 let mut entry = entry?;
                 let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
                 visit(&path, &mut entry)?;
             }
         }
-        // bzip2, which a few old packages use, is not read. Their needs stay unknown.
-        b"BZ" => return Ok(Distribution::default()),
         _ => bail!("it is neither a wheel nor a .tar.gz or .zip archive"),
     }
     let egg_info = texts

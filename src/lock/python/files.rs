@@ -16,7 +16,9 @@ impl Locking<'_> {
         {
             None => indexes.files(&package.name)?,
             Some((_, Some(index))) => indexes.files_in(index, &package.name)?,
-            Some((url, None)) if url.contains("://") => return Ok(self.mirrors.url(url)),
+            Some((url, None)) if url.contains("://") => {
+                return Ok(indexes.with_login(&self.mirrors.url(url)));
+            }
             Some((path, None)) => {
                 self.root.join(path).metadata().context("the project no longer has it")?;
                 return Ok(self.file_url(path));
@@ -39,7 +41,9 @@ impl Locking<'_> {
     pub fn verify(&self, package: &Artifact, inputs: &PythonInputs) -> Result<()> {
         let address = self.address(package, inputs)?;
         // No index vouches for a package at an address of its own.
-        if package.origin.as_deref().is_some_and(|origin| self.mirrors.url(origin) == address) {
+        let is_own =
+            |it: &str| it.contains("://") && inputs.indexes.iter().all(|index| index.name != it);
+        if package.origin.as_deref().is_some_and(is_own) {
             self.client.probe(&address)?;
         }
         Ok(())

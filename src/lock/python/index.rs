@@ -11,7 +11,7 @@ use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
 use super::{Locking, uv};
-use crate::input::Sha256;
+use crate::input::{Sha256, regex};
 use crate::lock::PythonInputs;
 use crate::lock::tool::{NotInstalled, Tool};
 use crate::net::{self, local_path};
@@ -182,6 +182,14 @@ impl<'a> Indexes<'a> {
     }
 }
 
+/// The address as a lock may hold it.
+pub fn without_login(file: &str) -> String {
+    let Ok(mut url) = Url::parse(file) else { return file.to_owned() };
+    // These fail only for addresses that cannot have a user.
+    let _ = url.set_username("").and(url.set_password(None));
+    url.into()
+}
+
 fn pip_help() -> Result<String> {
     const PYTHON: Tool = Tool {
         program: "python3",
@@ -223,7 +231,7 @@ fn of_html(page: &str, base: &Url) -> Vec<IndexFile> {
             r#"(?i)<a\s((?:[^>"']|"[^"]*"|'[^']*')*)>"#,
             r#"([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))"#,
         ]
-        .map(|source| Regex::new(source).expect("a built-in pattern is valid"))
+        .map(regex)
     });
     let [anchor, attribute] = &*PARTS;
     let file = |found: regex::Captures| {

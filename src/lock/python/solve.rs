@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, anyhow};
 
 use super::Locking;
-use super::index::{IndexFile, Indexes};
+use super::index::{IndexFile, Indexes, without_login};
 use super::legacy::Legacy;
 use super::request::{Release, Request};
 use super::uv::{self, Uv};
@@ -201,7 +201,7 @@ impl<'a> Solver<'a> {
             if self.indexes.files_in(links, name)?.iter().any(|listed| listed.url == file.url) {
                 from = Some(
                     links.url.as_ref().map_or(format!("{}/{}", links.name, file.name), |_| {
-                        self.locking.mirrors.original(&file.url)
+                        self.locking.mirrors.original(&without_login(&file.url))
                     }),
                 );
             }

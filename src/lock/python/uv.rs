@@ -15,7 +15,7 @@ use super::index::{IndexFile, Indexes};
 use super::request::{Release, Request};
 use super::{BUILD_TOOLS, Locking};
 use crate::compat::Version;
-use crate::input::PipRequirement;
+use crate::input::{PipRequirement, regex};
 use crate::lock::PythonInputs;
 use crate::lock::tool::{Failed, Tool};
 use crate::python::IndexKind;
@@ -83,10 +83,8 @@ pub fn pack(folder: &Path) -> Result<File> {
 
 /// The release whose `setup.py` uv could not run, if that is why it failed.
 pub fn unbuildable(error: &anyhow::Error) -> Option<(String, String)> {
-    static RELEASE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"Failed to (?:download and )?build\s+`([^`=\s]+)==([^`\s]+)`")
-            .expect("a built-in pattern is valid")
-    });
+    static RELEASE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"Failed to (?:download and )?build\s+`([^`=\s]+)==([^`\s]+)`"));
     let (_, [name, version]) = RELEASE.captures(&error.downcast_ref::<Failed>()?.said)?.extract();
     Some((name.to_owned(), version.to_owned()))
 }

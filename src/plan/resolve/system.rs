@@ -237,14 +237,17 @@ impl Resolver<'_> {
             let is_allowed = PythonInputs::is_resolvable(&minor)
                 || (self.request.is_lenient && written.is_some());
             match open.filter(|_| !is_allowed) {
-Some(build) => Err(Finding::new(
-                    Code::FactMissing,
-                    format!(
-                        "{} is not known to work on Python {minor}, as it lists no exact pins for it",
-                        build.label()
-                    ),
-                    format!(
-                        "use Python 3.6 or later, or give it exact pins as closure.\"{minor}\" = [...]"),).about_axes(&[&build.component, "python"])),
+                Some(build) => {
+                    let label = build.label();
+                    let message = format!(
+                        "{label} is not known to work on Python {minor}, as it lists no exact pins for it"
+                    );
+                    let fix = format!(
+                        "use Python 3.6 or later, or give it exact pins as closure.\"{minor}\" = [...]"
+                    );
+                    Err(Finding::new(Code::FactMissing, message, fix)
+                        .about_axes(&[&build.component, "python"]))
+                }
                 None => Ok(()),
             }
         };

@@ -95,7 +95,22 @@ impl Steps {
 
     /// Whether it has steps that may use the network for things that no lock holds.
     pub fn may_download(&self) -> bool {
-        !self.run.is_empty() || self.python.iter().flat_map(|it| &it.sources).any(|it| it.is_online)
+        !self.run.is_empty() || self.online_builds().next().is_some()
+    }
+
+    /// The titles of the sources and components whose builds may use the network.
+    pub fn online_builds(&self) -> impl Iterator<Item = &str> {
+        // A build script with one of these is taken to download something.
+        const SIGNS_OF_DOWNLOADS: [&str; 4] = ["://", "apt-get ", "conda install", "git clone"];
+        let downloads = |script: &str| SIGNS_OF_DOWNLOADS.iter().any(|sign| script.contains(sign));
+        let sources = self.python.iter().flat_map(|it| &it.sources).filter(|it| it.is_online);
+        let components = self.compiled.iter().filter(move |it| downloads(&it.script));
+        sources.map(|it| it.title.as_str()).chain(components.map(|it| it.title.as_str()))
+    }
+
+    /// What is copied into the recipe's folder.
+    pub fn copies(&self) -> impl Iterator<Item = &Copied> {
+        self.files.iter().chain(&self.sources)
     }
 
     /// Whether any step downloads something.

@@ -175,15 +175,11 @@ impl Requirements {
             |test: &dyn Fn(&str) -> bool| listing.entries.iter().any(|entry| test(&entry.name));
         let is_package = !selection.is_project || is_package(&pyproject, &metadata, &listing);
         // The sources of a package inside this folder are that package's.
-        let is_own = |name: &str| {
-            !self.local.iter().any(|other| {
-                other.path != path
-                    && Path::new(".")
-                        .join(path)
-                        .join(&name[1..])
-                        .starts_with(Path::new(".").join(&other.path))
-            })
-        };
+        let folder = Path::new(".").join(path);
+        let others = self.local.iter().map(|other| Path::new(".").join(&other.path));
+        let inner = Vec::from_iter(others.filter(|other| !folder.starts_with(other)));
+        let is_own =
+            |name: &str| !inner.iter().any(|other| folder.join(&name[1..]).starts_with(other));
         let package = LocalPackage {
             path: path.to_owned(),
             compiles: is_package

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use regex::Regex;
 
-use crate::input::{Location, Problem, Problems, Source, did_you_mean, jinja, read_text};
+use crate::input::{Location, Problem, Problems, Source, did_you_mean, jinja, read_text, regex};
 use crate::plan::Project;
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
@@ -84,9 +84,8 @@ impl Sources {
     }
 }
 
-static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{%[-+]?\s*(block|endblock|extends)\b\s*(\w*)").expect("the pattern is valid")
-});
+static STATEMENT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\{%[-+]?\s*(block|endblock|extends)\b\s*(\w*)"));
 
 /// Whether a template has nothing outside its blocks. Such a template extends the built-in one.
 fn holds_only_blocks(text: &str) -> bool {

@@ -263,3 +263,37 @@ fn a_file_saved_on_windows_gives_the_same_matrix() {
     project.write("Dockerfile", format!("\u{FEFF}{}", TENSORFLOW_OF_2016.replace('\n', " \r\n")));
     assert_eq!(project.run(&["import", "Dockerfile"]).stdout, clean);
 }
+
+#[test]
+fn a_secret_argument_is_not_written_whatever_it_is_called() {
+    for name in ["DB_PASSWD", "OPENAI_APIKEY", "GITHUB_PAT"] {
+        let project =
+            with_dockerfile(&format!("FROM debian:12\nARG {name}\nRUN login \"${name}\"\n"));
+        let it = imported(&project, &["Dockerfile", &format!("--build-arg={name}=hunter2")]);
+        assert!(!it.report.to_string().contains("hunter2"), "{name}");
+    }
+}
+
+#[test]
+fn uvs_own_options_may_come_before_pip() {
+    let project = with_dockerfile("FROM python:3.11\nRUN uv --no-cache pip install --system six\n");
+    assert_eq!(imported(&project, &["Dockerfile"]).image["pip"], json!(["six"]));
+}
+
+#[test]
+fn the_user_of_a_stage_that_is_not_shipped_gets_no_files() {
+    let project = with_dockerfile(
+        "FROM debian:12 AS base\nUSER 1000\nFROM debian:12 AS other\nUSER 2000\n\
+         FROM base\nCOPY --chown=1000 data /data\n",
+    );
+    project.write("data", "");
+    let image = imported(&project, &["Dockerfile"]).image.to_string();
+    assert!(image.contains("chown") && !image.contains("2000"), "{image}");
+}
+
+#[test]
+fn too_many_yaml_aliases_are_refused_however_they_are_spaced() {
+    let project = crate::support::Project::empty();
+    project.write("cog.yaml", format!("a: &a [1]\nb: [{}]\n", ["*a"; 21].join(",")));
+    project.run(&["import", "cog.yaml"]).exits(2).says("limit of 20 YAML aliases");
+}

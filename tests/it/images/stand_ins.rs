@@ -98,12 +98,21 @@ fn without_an_engine_each_reason_is_given() {
 }
 
 #[test]
-fn a_long_error_of_the_engine_keeps_its_cause() {
+fn a_long_error_of_the_engine_keeps_its_cause_and_loses_its_password() {
     let project = project("", &plain("a", "true"));
     let mut build = project.command(&["build", "--engine", "docker"]);
     build.env("PATH", format!("{}:/usr/bin:/bin", project.path("bin").display()));
-    build.env("FAILS_WITH", format!("ERROR: {}no such host", "failed to solve: ".repeat(30)));
-    Run::of(&mut build).exits(1).says("| ERROR: failed").says("no such host");
+    build.env(
+        "FAILS_WITH",
+        format!(
+            "ERROR: {}https://me:hunter2@a.example: no such host",
+            "failed to solve: ".repeat(30)
+        ),
+    );
+    Run::of(&mut build)
+        .exits(1)
+        .says("| ERROR: failed")
+        .says("https://me:*******@a.example: no such host");
 }
 
 #[test]
@@ -157,6 +166,15 @@ fn an_index_password_travels_as_a_secret() {
         !format!("{run:?}{}{}", project.read("calls"), project.read(".imagegen/logs/a/x.log"))
             .contains("hunter2")
     );
+
+    // `lock` follows uv's variable too, so the build must.
+    project.write("own.conf", "[global]\nindex-url = https://file.example/simple\n");
+    let mut build = command(&project, "build");
+    build
+        .env("PIP_CONFIG_FILE", project.path("own.conf"))
+        .env("UV_DEFAULT_INDEX", "https://uv.example/simple");
+    Run::of(build.env_remove("PIP_INDEX_URL")).exits(0);
+    assert!(project.read("pip.conf").contains("uv.example"));
 }
 
 #[test]

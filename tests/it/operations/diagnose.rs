@@ -525,3 +525,16 @@ fn a_message_is_found_where_the_log_is_cut_into_pieces() {
         assert_eq!(diagnosis["findings"][0]["line"], before.matches('\n').count() + 1);
     }
 }
+
+#[test]
+fn evidence_holds_no_password() {
+    for padding in [0, 100, 200] {
+        let path = "a".repeat(padding);
+        let log = format!(
+            "pip install -i https://me:hunter2@index.example/{path}: No space left on device"
+        );
+        let diagnosis = diagnose(log);
+        assert_eq!(codes(&diagnosis)[0], "disk-full");
+        assert!(!diagnosis.to_string().contains("ter2"), "{diagnosis}");
+    }
+}

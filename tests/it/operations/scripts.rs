@@ -255,6 +255,7 @@ fn a_tag_that_fails_there_gets_no_script_unless_that_is_waived() {
     let waiver =
         "allow = [{ code = \"driver-too-old\", host = \"docker\", reason = \"a trial\" }]\nruns-on";
     node.project.edit("matrix.toml", "runs-on", waiver);
+    node.project.run(&["run-script", "cuda:12.4", "--host", "docker"]).exits(0).says("a trial");
     node.write_script(&["cuda:12.4", "--host", "docker"]);
     node.run(&[], &[]).exits(0);
 }

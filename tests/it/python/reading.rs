@@ -171,3 +171,18 @@ fn every_package_of_the_catalog_says_where_its_facts_come_from() {
         assert!(references.is_some_and(|list| !list.is_empty()), "{name} has no references");
     }
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_extension_inside_the_project_keeps_its_cuda_sources() {
+    let project = Project::with_matrix("[images.a]\nproject = '.'\npip = ['./knn']\n");
+    project.write(
+        "pyproject.toml",
+        "[project]\nname = 'app'\nversion = '1'\n[tool.uv]\npackage = false\n",
+    );
+    project.write("knn/pyproject.toml", "[project]\nname = 'knn'\nversion = '1'\n");
+    project.write("knn/kernel.cu", "");
+    project.run(&["lock"]).exits(0);
+    // Only CUDA sources are given ninja unasked.
+    assert!(project.read("matrix.lock").contains("ninja"));
+}

@@ -183,3 +183,32 @@ fn sources_are_built_with_a_setuptools_that_suits_the_older_packages_beside_it()
         assert!(lock.contains(&format!("setuptools-{setuptools}-")), "{lock}");
     }
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_login_of_the_machines_index_stays_out_of_the_lock() {
+    let index = Index::new();
+    index.add("linked", "1.0", &[]);
+    let project = asking(&format!("pip = ['--find-links {}', 'linked']", index.links()));
+    let mut command = project.command(&["lock"]);
+    command.env("UV_DEFAULT_INDEX", index.url().replace("://", "://me:hunter2@"));
+    Run::of(command.env("UV_NO_CACHE", "1")).exits(0);
+    let from = locked(&project)["linked"]["from"].as_str().unwrap().to_owned();
+    assert!(from.starts_with("http://127.") && !project.read("matrix.lock").contains("hunter2"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_source_in_bzip2_states_its_needs() {
+    let index = Index::new();
+    index.add("base", "1.0", &[]);
+    let needs = "echo 'import setuptools; setuptools.setup(name=\"old\", install_requires=[\"base\"])' >setup.py";
+    let (name, gzipped) = sdist("old", "1.0", needs);
+    let mut packed = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    std::io::copy(&mut flate2::read::GzDecoder::new(gzipped.as_slice()), &mut packed).unwrap();
+    let url = index.put((name.replace(".gz", ".bz2"), packed.finish().unwrap()), "2019-01-01");
+    ["setuptools", "wheel"].iter().for_each(|tool| drop(index.add(tool, "1.0", &[])));
+    let project = asking(&format!("pip = ['old @ {url}']"));
+    index.lock(&project, &[]).exits(0);
+    assert_eq!(versions(&project), "base 1.0, old 1.0");
+}

@@ -177,3 +177,10 @@ fn the_base_provider_installs_no_cuda() {
     );
     assert!(!recipe.contains("nvidia.com"));
 }
+
+#[test]
+fn an_image_with_a_dash_in_its_name_can_be_explained() {
+    let project = Project::with_matrix("[images.my-app]\nmatrix.cuda = '12.4'\n");
+    project.run(&["explain", "my-app"]).exits(0).says("12.4");
+    project.run(&["explain", "driver-to-old"]).exits(2).says("driver-too-old");
+}

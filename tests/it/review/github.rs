@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::{commit, committed, git};
+use crate::recipes::in_the_lab;
 use crate::support::server::{Reply, Request, Server};
 use crate::support::{Project, Run};
 
@@ -118,6 +119,28 @@ fn one_comment_is_updated_in_place_and_nobody_elses_is_touched() {
         assert!(comments[130]["body"].as_str().unwrap().contains(driver));
         assert_eq!(comments[0]["body"], "<!-- imagegen diff --> mine");
     }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_change_to_the_projects_source_alone_gets_a_comment() {
+    let project = in_the_lab("[images.a]\nmatrix.os = 'debian12'\nproject = 'app'\n");
+    project.write(
+        "app/pyproject.toml",
+        "[project]\nname = 'app'\nversion = '1'\n[tool.uv]\npackage = false\n",
+    );
+    project.write("app/main.py", "print(1)");
+    project.run(&["lock"]).exits(0);
+    commit(&project);
+    project.write("app/main.py", "print(2)");
+    let github = GitHub::start();
+    github.run(&project, &["ci", "comment", "--base", "HEAD"]).exits(0);
+    assert!(
+        github.state.comments.lock().unwrap()[0]["body"]
+            .as_str()
+            .unwrap()
+            .contains("1 tag changed")
+    );
 }
 
 #[test]

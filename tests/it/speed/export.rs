@@ -93,5 +93,5 @@ fn the_cache_of_layers_keeps_to_its_limit() {
     assert_ne!(kept(), 0);
     build("0").exits(0);
     assert_eq!(kept(), 0);
-    build("lots").exits(2).says("IMAGEGEN_LAYER_CACHE_GB should be a whole number");
+    build("lots").exits(2).says("IMAGEGEN_LAYER_CACHE_GB is `lots`");
 }

@@ -116,7 +116,9 @@ mod large {
         assert!(!project.path(".imagegen/logs").exists());
         assert_eq!(bundle(), faults.len() as u64);
 
-        for (engine, is_fast) in [(Engine::Docker, false), (Engine::Docker, true), (Engine::Buildah, false)] {
+        for (engine, is_fast) in
+            [(Engine::Docker, false), (Engine::Docker, true), (Engine::Buildah, false)]
+        {
             if is_fast {
                 project.edit("matrix.toml", "[lock]", "build.fast-export = true\n[lock]");
             }
