@@ -83,7 +83,7 @@ fn only_what_decides_the_image_or_its_verdict_brings_a_build() {
     assert_eq!(publish(&project, &[])["digest"], first["digest"]);
 
     // It changes the digest, though not the recipe.
-    project.edit("matrix.toml", "[hosts.a]", "build.fast-export = true\n[hosts.a]");
+    project.edit("matrix.toml", "[hosts.a]", "[build]\nfast-export = true\n[hosts.a]");
     assert!(!is_skipped(&project));
     publish(&project, &[]);
     assert!(is_skipped(&project));
