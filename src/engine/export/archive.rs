@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};
-use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
+use tar::{EntryType, Header};
 
 use super::Layer;
 use crate::engine::Request;
@@ -35,13 +35,12 @@ pub fn write(
 
     let mut archive =
         tar::Builder::new(BufWriter::with_capacity(BUFFER, File::create(request.archive)?));
+    // Apptainer makes no folder that the archive does not list.
+    for folder in ["blobs/", "blobs/sha256/"] {
+        archive.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, io::empty())?;
+    }
     let mut add = |path: &str, size: u64, content: &mut dyn Read| -> io::Result<()> {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(size);
-        header.set_mode(0o644);
-        header.set_uid(0);
-        header.set_gid(0);
-        archive.append_data(&mut header, Path::new(path), content)
+        archive.append_data(&mut header(EntryType::Regular, 0o644, size), path, content)
     };
     for (name, bytes) in [
         ("oci-layout", json!({ "imageLayoutVersion": "1.0.0" }).to_string().as_bytes()),
@@ -58,4 +57,14 @@ pub fn write(
     }
     archive.into_inner()?.into_inner()?;
     Ok(())
+}
+
+fn header(kind: EntryType, mode: u32, size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size);
+    header.set_uid(0);
+    header.set_gid(0);
+    header
 }

@@ -95,3 +95,18 @@ fn the_cache_of_layers_keeps_to_its_limit() {
     assert_eq!(kept(), 0);
     build("lots").exits(2).says("IMAGEGEN_LAYER_CACHE_GB is `lots`");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn docker_podman_and_apptainer_read_the_archive() {
+    let name = lab::unique("archive");
+    let project = project(FAST, &name);
+    build(&project, Engine::Docker, &["--output", "out"]);
+    let script = format!(
+        "docker load --input {0}; env -u DOCKER_CONFIG podman load --input {0}
+         apptainer build --sandbox unpacked oci-archive:{0}",
+        format_args!("out/{name}/x.tar")
+    );
+    Run::of(Command::new("sh").args(["-ec", &script]).current_dir(project.root())).exits(0);
+    assert_eq!(project.read("unpacked/made").trim(), name);
+}
