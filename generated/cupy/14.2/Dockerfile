@@ -90,6 +90,7 @@ ENV CUDA_VERSION=12.9.2 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # e4f53a8ca8c5
 RUN --mount=from=wheel-nvidia-cuda-nvrtc-cu12,source=/layer,target=/layer cp -R /layer/usr / # 210cf05005a4
 RUN --mount=from=wheel-nvidia-cufft-cu12,source=/layer,target=/layer cp -R /layer/usr / # c67884f2a7d2

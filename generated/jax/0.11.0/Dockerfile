@@ -125,6 +125,7 @@ ENV CUDA_VERSION=12.9.2 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-jax-cuda12-pjrt,source=/layer,target=/layer cp -R /layer/usr / # 242df99c9082
 RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # e4f53a8ca8c5
 RUN --mount=from=wheel-nvidia-cuda-cupti-cu12,source=/layer,target=/layer cp -R /layer/usr / # 096bcf334f13

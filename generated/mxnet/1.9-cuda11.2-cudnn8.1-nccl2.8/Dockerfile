@@ -123,6 +123,7 @@ ENV LIBRARY_PATH=/usr/local/cuda/lib64:/usr/local/cuda/lib64/stubs \
 FROM devel AS builder
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-mxnet-cu112,source=/layer,target=/layer cp -R /layer/usr / # 70137a60eef4
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # d208a0f8729f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
@@ -179,6 +180,7 @@ RUN [ -n "$(ls -A /prefix)" ] || { echo "the build of nccl put nothing in \$PREF
 # The image.
 FROM runtime
 COPY --from=library-cudnn /runtime /usr/local/cuda
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-mxnet-cu112,source=/layer,target=/layer cp -R /layer/usr / # 70137a60eef4
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # d208a0f8729f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \

@@ -60,6 +60,7 @@ RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
 
 # Everything that is compiled starts from this stage, which is not shipped.
 FROM devel AS builder
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 8db5374435c0
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
@@ -157,6 +158,7 @@ RUN [ -n "$(ls -A /prefix)" ] || { echo "the build of neon put nothing in \$PREF
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 8db5374435c0
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \

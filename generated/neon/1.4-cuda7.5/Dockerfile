@@ -123,6 +123,7 @@ ENV LIBRARY_PATH=/usr/local/cuda/lib64:/usr/local/cuda/lib64/stubs \
 
 # Everything that is compiled starts from this stage, which is not shipped.
 FROM devel AS builder
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 8db5374435c0
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
@@ -259,6 +260,7 @@ RUN [ -n "$(ls -A /prefix)" ] || { echo "the build of neon put nothing in \$PREF
 
 # The image.
 FROM devel
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 8db5374435c0
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \

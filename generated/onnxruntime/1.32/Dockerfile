@@ -85,6 +85,7 @@ ENV CUDA_VERSION=13.5.1 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-nvidia-cublas,source=/layer,target=/layer cp -R /layer/usr / # f174229685d9
 RUN --mount=from=wheel-nvidia-cuda-nvrtc,source=/layer,target=/layer cp -R /layer/usr / # 6aa9dc4ff341
 RUN --mount=from=wheel-nvidia-cudnn-cu13,source=/layer,target=/layer cp -R /layer/usr / # 281e8733cf5f

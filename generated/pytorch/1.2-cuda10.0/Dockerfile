@@ -54,6 +54,7 @@ ENV CUDA_VERSION=10.0 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # a4646724fba4
 RUN --mount=from=wheel-torch,source=/layer,target=/layer cp -R /layer/usr / # a13bf6f78a49
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \

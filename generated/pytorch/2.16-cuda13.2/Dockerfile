@@ -120,6 +120,7 @@ ENV CUDA_VERSION=13.2 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-nvidia-cublas,source=/layer,target=/layer cp -R /layer/usr / # 56682374ec2a
 RUN --mount=from=wheel-nvidia-cuda-cupti,source=/layer,target=/layer cp -R /layer/usr / # 8fa29f15dd83
 RUN --mount=from=wheel-nvidia-cuda-nvrtc,source=/layer,target=/layer cp -R /layer/usr / # 8111c5130e96

@@ -115,6 +115,7 @@ ENV CUDA_VERSION=12.8 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # 8ac4e771d5a3
 RUN --mount=from=wheel-nvidia-cuda-cupti-cu12,source=/layer,target=/layer cp -R /layer/usr / # ea0cb07ebda2
 RUN --mount=from=wheel-nvidia-cuda-nvrtc-cu12,source=/layer,target=/layer cp -R /layer/usr / # a7756528852e

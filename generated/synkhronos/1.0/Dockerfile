@@ -159,6 +159,7 @@ FROM devel AS builder
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
 COPY --from=conda /layers/python-3.6.15-hb7a2778_0_cpython /
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 5dd60892710d
 RUN --mount=from=wheel-scipy,source=/layer,target=/layer cp -R /layer/usr / # f5a3a7dcbeb3
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
@@ -310,6 +311,7 @@ FROM devel
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
 COPY --from=conda /layers/python-3.6.15-hb7a2778_0_cpython /
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 5dd60892710d
 RUN --mount=from=wheel-scipy,source=/layer,target=/layer cp -R /layer/usr / # f5a3a7dcbeb3
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \

@@ -115,6 +115,7 @@ RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
 FROM devel AS builder
 COPY --from=library-cudnn /runtime /usr/local/cuda
 COPY --from=library-cudnn /devel /usr/local/cuda
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 60c56922c9d7
 RUN --mount=from=wheel-tensorflow-gpu,source=/layer,target=/layer cp -R /layer/usr / # ed8db7cbf95f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
@@ -146,6 +147,7 @@ EOF
 # The image.
 FROM runtime
 COPY --from=library-cudnn /runtime /usr/local/cuda
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 60c56922c9d7
 RUN --mount=from=wheel-tensorflow-gpu,source=/layer,target=/layer cp -R /layer/usr / # ed8db7cbf95f
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \

@@ -117,6 +117,7 @@ ENV CUDA_VERSION=8.0.61 \
 # The image.
 FROM runtime
 COPY --from=library-cudnn /runtime /usr/local/cuda
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 674d0c131889
 RUN --mount=from=wheel-tensorflow-gpu,source=/layer,target=/layer cp -R /layer/usr / # 64648e74ea49
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \

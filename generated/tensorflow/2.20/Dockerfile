@@ -115,6 +115,7 @@ ENV CUDA_VERSION=12.9.2 \
 
 # The image.
 FROM runtime
+# One layer for each large wheel. The start of its hash keeps a cache from taking another release.
 RUN --mount=from=wheel-libclang,source=/layer,target=/layer cp -R /layer/usr / # c533091d8a3b
 RUN --mount=from=wheel-nvidia-cublas-cu12,source=/layer,target=/layer cp -R /layer/usr / # e4f53a8ca8c5
 RUN --mount=from=wheel-nvidia-cuda-cupti-cu12,source=/layer,target=/layer cp -R /layer/usr / # 096bcf334f13
