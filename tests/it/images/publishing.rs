@@ -247,7 +247,7 @@ mod large {
              [images.train]\ntag = 'x'\nruns-on = ['here']\n{axes}",
             lab::github_mirror()
         );
-        let project = rendered("", &tables);
+        let project = rendered("build.fast-export = true", &tables);
         let built =
             images(project.run(&["build", "--inspect", "--output", "out", "--format", "json"]), 0);
         assert!(

@@ -73,10 +73,11 @@ fn the_train_example_runs_as_its_user_with_the_promised_targets() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_cuda_source_distribution_from_pypi_is_built_against_the_images_torch() {
-    let project = in_the_lab(&image(
+    let image = image(
         "archs = ['8.6']\npip = ['torch==2.16.0', 'numpy', 'torch-linear-assignment==0.0.6']\n\
          proof = \"python -c 'import torch_linear_assignment._backend as it; assert it.has_cuda()'\"",
-    ));
+    );
+    let project = in_the_lab(&format!("build.fast-export = true\n{image}"));
     recipe_of(&project);
     assert_eq!(
         targets(&built_twice(&project, Engine::Docker), "torch_linear_assignment/_backend*.so"),
