@@ -20,6 +20,10 @@ impl<'a> Recipes<'a> {
         Ok(Self { templates: Templates::new(&Sources::load(project)?), copies })
     }
 
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.copies.warnings().into_iter().chain(self.templates.warnings())
+    }
+
     pub fn dockerfile(&self, tag: &Tag) -> Result<String> {
         let values = values::of(tag, &self.templates, self.copies).map_err(Problems::from)?;
         Ok(self.templates.dockerfile(&values, tag).map_err(Problems::from)?)

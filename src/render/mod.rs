@@ -101,7 +101,7 @@ pub fn each_file<T: Send>(
     );
     first_error.map_or(overview, Err)?;
     let files = taken.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let warnings = copies.warnings().into_iter().chain(workflows::warning(project, plan)).collect();
+    let warnings = recipes.warnings().chain(workflows::warning(project, plan)).collect();
     Ok(Output { files, private, warnings })
 }
 

@@ -91,7 +91,7 @@ RUN <<'EOF'
 set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
-ldconfig -p | grep -F libcudart.so.13
+ldconfig -p | grep -F libcudart.so.13 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 nvcc --version | grep -F 'release 13.0,'
 echo '__global__ void kernel() {} int main() { kernel<<<1, 1>>>(); }' >kernel.cu
 nvcc kernel.cu -o kernel

@@ -10,7 +10,6 @@ COPY --chmod=755 tools/apt-install tools/online tools/setup-fetch /tools/
 # FROM=TO pairs of URL prefixes.
 ARG MIRRORS=""
 RUN --mount=type=secret,id=ca /tools/setup-fetch
-COPY pins/system.list /tools/
 
 # CUDA 11.8.0
 FROM fetch AS cuda-download
@@ -61,7 +60,7 @@ RUN <<'EOF'
 set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
-ldconfig -p | grep -F libcudart.so.11.0
+ldconfig -p | grep -F libcudart.so.11.0 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 rm -rf /tmp/proof
 EOF
 

@@ -10,7 +10,6 @@ COPY --chmod=755 tools/apt-install tools/online tools/setup-fetch /tools/
 # FROM=TO pairs of URL prefixes.
 ARG MIRRORS=""
 RUN --mount=type=secret,id=ca /tools/setup-fetch
-COPY pins/system.list /tools/
 
 # CUDA 12.6.3
 FROM fetch AS cuda-download
@@ -81,7 +80,7 @@ set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.12
+ldconfig -p | grep -F libcudart.so.12 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 
 (
 echo 'Proof: cuDNN 9.25.0.15'

@@ -81,7 +81,7 @@ RUN <<'EOF'
 set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
-ldconfig -p | grep -F libcudart.so.6.5
+ldconfig -p | grep -F libcudart.so.6.5 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 rm -rf /tmp/proof
 EOF
 

@@ -108,7 +108,7 @@ set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.7.5
+ldconfig -p | grep -F libcudart.so.7.5 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 nvcc --version | grep -F 'release 7.5,'
 echo '__global__ void kernel() {} int main() { kernel<<<1, 1>>>(); }' >kernel.cu
 nvcc kernel.cu -o kernel

@@ -98,7 +98,7 @@ set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.7.5
+ldconfig -p | grep -F libcudart.so.7.5 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 
 (
 echo 'Proof: cuDNN 4.0'

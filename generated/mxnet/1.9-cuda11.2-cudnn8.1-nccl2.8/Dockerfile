@@ -186,7 +186,7 @@ RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # d2
 RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 /tools/apt-install \
       ca-certificates libgomp1 libquadmath0 python3 python3-distutils
-# Their bytecode also depends on the interpreter, so it is kept apart from the large packages.
+# The bytecode of the large packages depends on the interpreter, so it has a layer of its own.
 RUN --mount=from=recipe-tools,target=/tools PYTHONHASHSEED=0 /usr/bin/python3.8 -B /tools/compile-bytecode /usr/local/lib/python3.8/site-packages
 RUN --mount=from=recipe-tools,target=/tools --mount=from=wheels,source=/wheels,target=/wheels \
     SOURCE_DATE_EPOCH=946684800 sh /tools/install-wheels /usr/bin/python3.8 /wheels/*.whl \
@@ -201,7 +201,7 @@ export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 export SITE_PACKAGES=/usr/local/lib/python3.8/site-packages
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.11.0
+ldconfig -p | grep -F libcudart.so.11.0 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 python --version
 
 (

@@ -223,7 +223,7 @@ export PIP_PREFIX=/prefix PIP_IGNORE_INSTALLED=1 SITE_PACKAGES=/prefix/lib/pytho
 # The toolkit's stub stands in for the driver, for this step only.
 mkdir /tmp/stub
 ln -s "$CUDA_HOME/lib64/stubs/libcuda.so" /tmp/stub/libcuda.so.1
-export LD_LIBRARY_PATH=/tmp/stub
+export LD_LIBRARY_PATH=/tmp/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 mkdir -p "$PREFIX" "$SOURCES"
 # nvcc names symbols after the time of their source file.
 find /src "$SOURCES" -exec touch -h -d @946684800 {} +
@@ -274,7 +274,7 @@ export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 export SITE_PACKAGES=/usr/local/lib/python2.7/site-packages
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.6.5
+ldconfig -p | grep -F libcudart.so.6.5 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 nvcc --version | grep -F 'release 6.5,'
 echo '__global__ void kernel() {} int main() { kernel<<<1, 1>>>(); }' >kernel.cu
 nvcc kernel.cu -o kernel

@@ -10,6 +10,9 @@ COPY --chmod=755 tools/apt-install tools/online tools/setup-fetch /tools/
 # FROM=TO pairs of URL prefixes.
 ARG MIRRORS=""
 RUN --mount=type=secret,id=ca /tools/setup-fetch
+
+# The snapshot has a stage of its own, so that another system or date downloads nothing again.
+FROM fetch AS apt-snapshot
 COPY pins/system.list /tools/
 
 # CUDA 12.6.3
@@ -52,7 +55,7 @@ ENV CUDA_VERSION=12.6.3 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 FROM runtime AS devel
-RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
+RUN --mount=from=apt-snapshot,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       build-essential
 COPY --from=cuda /devel /usr/local/cuda
@@ -105,7 +108,7 @@ set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.12
+ldconfig -p | grep -F libcudart.so.12 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 
 (
 echo 'Proof: saxpy 1.0'

@@ -159,13 +159,13 @@ RUN --mount=from=recipe-tools,target=/tools --mount=from=wheels,source=/wheels,t
 RUN ldconfig && rm -f /var/cache/ldconfig/aux-cache
 ENV NVIDIA_REQUIRE_CUDA="cuda>=10.0"
 # Fails the build unless everything is there, with its GPU support. It needs no GPU.
-RUN --mount=from=recipe-tools,target=/tools <<'EOF'
+RUN --mount=from=recipe-tools,target=/tools --mount=from=cuda,source=/devel,target=/run/cuda <<'EOF'
 set -e
 export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 export SITE_PACKAGES=/usr/local/lib/python3.6/site-packages
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.10.0
+ldconfig -p | grep -F libcudart.so.10.0 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 python --version
 
 (

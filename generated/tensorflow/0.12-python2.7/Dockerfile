@@ -134,7 +134,7 @@ export HOME=/tmp/proof TMPDIR=/tmp/proof PYTHONDONTWRITEBYTECODE=1
 export SITE_PACKAGES=/usr/local/lib/python2.7/site-packages
 mkdir "$HOME" && cd "$HOME"
 . /tools/proof.sh
-ldconfig -p | grep -F libcudart.so.8.0
+ldconfig -p | grep -F libcudart.so.8.0 || { echo "proof failed: the CUDA runtime is missing" >&2; exit 1; }
 python -m pip check --no-cache-dir --disable-pip-version-check
 
 (

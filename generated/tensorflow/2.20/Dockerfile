@@ -10,10 +10,13 @@ COPY --chmod=755 tools/apt-install tools/online tools/setup-fetch /tools/
 # FROM=TO pairs of URL prefixes.
 ARG MIRRORS=""
 RUN --mount=type=secret,id=ca /tools/setup-fetch
-COPY pins/system.list /tools/
 
 FROM fetch AS pip
 RUN --mount=type=secret,id=ca /tools/apt-install python3-pip
+
+# The snapshot has a stage of its own, so that another system or date downloads nothing again.
+FROM fetch AS apt-snapshot
+COPY pins/system.list /tools/
 
 # Each large wheel is installed on its own, and becomes one layer.
 FROM pip AS unpack-wheels
@@ -130,10 +133,10 @@ RUN --mount=from=wheel-nvidia-nccl-cu12,source=/layer,target=/layer cp -R /layer
 RUN --mount=from=wheel-nvidia-nvjitlink-cu12,source=/layer,target=/layer cp -R /layer/usr / # e3f1171dbdc8
 RUN --mount=from=wheel-numpy,source=/layer,target=/layer cp -R /layer/usr / # 704d819265e5
 RUN --mount=from=wheel-tensorflow,source=/layer,target=/layer cp -R /layer/usr / # 25265b0bc527
-RUN --mount=from=fetch,source=/tools,target=/tools --mount=type=secret,id=ca \
+RUN --mount=from=apt-snapshot,source=/tools,target=/tools --mount=type=secret,id=ca \
     SOURCE_DATE_EPOCH=946684800 SNAPSHOT=/tools/system.list /tools/apt-install \
       ca-certificates python3
-# Their bytecode also depends on the interpreter, so it is kept apart from the large packages.
+# The bytecode of the large packages depends on the interpreter, so it has a layer of its own.
 RUN --mount=from=recipe-tools,target=/tools PYTHONHASHSEED=0 /usr/bin/python3.12 -B /tools/compile-bytecode /usr/local/lib/python3.12/site-packages
 RUN --mount=from=recipe-tools,target=/tools --mount=from=wheels,source=/wheels,target=/wheels \
     SOURCE_DATE_EPOCH=946684800 sh /tools/install-wheels /usr/bin/python3.12 /wheels/[0-9a-hA-H]*.whl \

@@ -68,7 +68,11 @@ impl Steps {
     /// Whether the image is built with system packages that are pinned neither by hash nor by date.
     pub fn installs_live_packages(&self) -> bool {
         let is_pinned = self.system.debs.is_some() || !self.system.snapshot.is_empty();
-        !is_pinned && self.own_requests().iter().any(|(_, asked, _)| !asked.is_empty())
+        !is_pinned && self.installs_packages()
+    }
+
+    pub fn installs_packages(&self) -> bool {
+        self.own_requests().iter().any(|(_, asked, _)| !asked.is_empty())
     }
 
     /// What the built-in templates install on the image's own base.

@@ -22,6 +22,7 @@ pub struct Python {
     /// `3.11`.
     pub version: Version,
     pub site_packages: String,
+    /// Only a project's own copy of an older template reads this, and `jobs`.
     pub has_venv: bool,
     /// Its bytecode can be made independent of file times.
     pub compiles_bytecode: bool,

@@ -51,6 +51,10 @@ impl Templates {
         // A project's templates may call any tool that the first release's `fetch` stage had.
         let templates_use_tools = sources.own_texts().any(|text| text.contains("/tools"));
         environment.add_global("templates_use_tools", templates_use_tools);
+        // Such templates, and a whole Dockerfile, may also expect the snapshot's list there.
+        let is_in_fetch = templates_use_tools || sources.replace_main();
+        environment
+            .add_global("snapshot_stage", if is_in_fetch { "fetch" } else { "apt-snapshot" });
         filters::add_to(&mut environment);
 
         let all = sources.clone();
@@ -74,6 +78,10 @@ impl Templates {
     pub fn tool(&self, name: &str) -> Option<&str> {
         let mut endings = ["", ".sh", ".py"].into_iter();
         endings.find_map(|ending| self.sources.text(&format!("recipe/tools/{name}{ending}")))
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.sources.warnings()
     }
 
     /// Whether the project has templates of its own.

@@ -54,15 +54,32 @@ impl Sources {
     }
 
     pub(super) fn own_texts(&self) -> impl Iterator<Item = &str> {
-        self.0.values().map(|source| source.text.as_str())
+        self.in_use().map(|(_, source)| source.text.as_str())
     }
 
     /// Whether the project's templates have `RUN` steps that the built-in ones lack.
     pub fn add_steps(&self) -> bool {
-        self.0.iter().any(|(name, source)| {
+        self.in_use().any(|(name, source)| {
             let mut steps = source.text.lines().filter(|line| line.contains("RUN "));
             steps.any(|step| builtin(name).is_none_or(|own| own.lines().all(|line| line != step)))
         })
+    }
+
+    /// Whether the project has a whole Dockerfile of its own, and not only blocks.
+    pub(super) fn replace_main(&self) -> bool {
+        self.own(MAIN).is_some_and(|source| !extends_builtin(&source.text))
+    }
+
+    /// Names the project's copies of templates that cannot be replaced.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
+        let ignored = self.0.iter().filter(|(name, _)| is_fixed(name));
+        ignored.map(|(_, source)| {
+            format!("{} is ignored: only the templates of recipes can be replaced", source.name)
+        })
+    }
+
+    fn in_use(&self) -> impl Iterator<Item = (&String, &Arc<Source>)> {
+        self.0.iter().filter(|(name, _)| !is_fixed(name))
     }
 
     /// The file as it is written.
@@ -96,6 +113,15 @@ fn holds_only_blocks(text: &str) -> bool {
                 !text[..first.start()].lines().any(|line| line.starts_with("FROM "))
             })
     }
+}
+
+fn extends_builtin(text: &str) -> bool {
+    holds_only_blocks(text) || text.contains(&format!("builtin/{MAIN}"))
+}
+
+/// Run scripts, workflows and the starter matrix always come from the built-in files.
+fn is_fixed(name: &str) -> bool {
+    builtin(name).is_some() && name != MAIN && !name.starts_with("recipe/")
 }
 
 fn read_folder(project: &Path, below: &str, own: &mut Own) -> Result<()> {
@@ -152,9 +178,7 @@ fn check_names(own: &Own, project: &Project) -> Result<(), Problems> {
             problems.push(
                 Problem::new(format!("nothing uses {}", source.name)).help(help).at(at(0..0)),
             );
-        } else if name == MAIN
-            && (holds_only_blocks(&source.text) || source.text.contains(&format!("builtin/{MAIN}")))
-        {
+        } else if name == MAIN && extends_builtin(&source.text) {
             let known = STATEMENT
                 .captures_iter(builtin(MAIN).unwrap_or_default())
                 .filter(|found| &found[1] == "block");

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import PathSpec, RegexPattern
 
-NEVER: set[str] = {".git", "__pycache__", ".DS_Store", ".imagegen"}
+NEVER: set[str] = {".git", "__pycache__", ".DS_Store", ".imagegen", ".matrix.lock.staging"}
 RENDERED: set[str] = {"generated", "matrix.lock", ".github"}
 # The patterns of one ignore file, with its folder.
 Rules = tuple[Path, PathSpec]

@@ -25,4 +25,7 @@ else
   git checkout --quiet "$commit"
   /tools/online git submodule --quiet update --init --recursive -- "$@"
 fi
+if grep -rqs --include=.gitattributes filter=lfs .; then
+  echo "warning: files that Git LFS keeps arrive as pointers, without their contents" >&2
+fi
 find . -name .git -prune -exec rm -rf {} +

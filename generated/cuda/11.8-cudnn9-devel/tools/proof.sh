@@ -30,7 +30,7 @@ with_driver_stub() {
   for stub in "${CUDA_HOME:-}/lib64/stubs/libcuda.so" /run/cuda/lib64/stubs/libcuda.so; do
     [ -f "$stub" ] || continue
     ln -sf "$stub" "$HOME/libcuda.so.1"
-    LD_LIBRARY_PATH=$HOME "$@"
+    LD_LIBRARY_PATH=$HOME${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"
     return
   done
   echo "this CUDA has no driver stub, so only files were checked and not: $*"
