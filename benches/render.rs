@@ -80,7 +80,9 @@ impl Case<'_> {
         fs::create_dir(dir)?;
         fs::write(dir.join("matrix.toml"), &self.matrix)?;
         if self.after_render {
-            Command::new(env!("CARGO_BIN_EXE_imagegen")).arg("render").current_dir(dir).output()?;
+            let mut render = Command::new(env!("CARGO_BIN_EXE_imagegen"));
+            let rendered = render.arg("render").current_dir(dir).output()?;
+            ensure!(rendered.status.success(), "the render before {} failed", self.name);
         }
         // What the last case wrote must not be flushed during this one.
         Command::new("sync").status()?;

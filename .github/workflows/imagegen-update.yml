@@ -37,6 +37,7 @@ jobs:
         env:
           MICROMAMBA_URL: "https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0/micromamba-linux-64"
       - name: Move the pins
+        id: update
         run: imagegen lock --update
       # One pin that cannot move fails the run, and holds none of the others back.
       - name: Confirm that every pin still downloads
@@ -47,6 +48,9 @@ jobs:
         run: imagegen render
       - name: Open or update the pull request
         if: ${{ !cancelled() }}
-        run: imagegen ci propose
+        # If an outage kept every pin from moving, an open request must not be closed.
+        run: |
+          if [ "$UPDATE" = success ] || ! git diff --quiet -- matrix.lock; then imagegen ci propose; fi
         env:
+          UPDATE: ${{ steps.update.outcome }}
           GITHUB_TOKEN: ${{ github.token }}

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::python::index::Index;
+use crate::support::index::Index;
 use crate::support::{IMAGEGEN, Project, Run, lab, repository};
 
 const WITH_A_PACKAGE: &str =
@@ -63,7 +63,7 @@ fn the_uv_beside_imagegen_is_used_when_the_path_has_none_that_is_new_enough() {
 
 mod large {
     use super::*;
-    use crate::review::git;
+    use crate::support::git::git;
 
     /// Runs `init`, `render`, `check` and `lock` in an empty folder.
     #[track_caller]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
 
-use crate::recipes::tree;
+use crate::support::files::tree;
 use crate::support::repository;
 
 /// The row of each folder of `src/` in the architecture page's table, counted from the top.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -137,12 +136,11 @@ fn project(hosts: &str, promised: &str, stacks: &[Value]) -> Project {
         "{hosts}[images.a]\nruns-on = [{promised}]\nmatrix.include = [{include}]\n"
     ));
     for program in ["bin/uv", "bin/micromamba"] {
-        project.write(program, RESOLVER);
-        fs::set_permissions(project.path(program), fs::Permissions::from_mode(0o755)).unwrap();
+        project.write_program(program, RESOLVER);
     }
     Run::of(project.command(&["lock"]).env("PATH", project.path("bin"))).exits(0);
     project.run(&["render"]).exits(0);
-    crate::review::git(project.root(), &["init", "--quiet"]);
+    crate::support::git::git(project.root(), &["init", "--quiet"]);
     project
 }
 

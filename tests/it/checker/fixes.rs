@@ -85,7 +85,7 @@ fn following_a_fix_passes() {
     let cases: Vec<_> = (0..48).map(&mut case).collect();
     let upgrade = Regex::new(r"upgrade (?:it|the driver) to ([\d.]+)").unwrap();
     let counts = cases.par_iter().map(|&(with, driver, gpu, judge)| {
-        let (mut count, mut tried) = (0, BTreeSet::new());
+        let (mut upgrades, mut tried) = (0, BTreeSet::new());
         for finding in judge(with, driver, gpu)["findings"].as_array().unwrap() {
             let [code, fix, severity] =
                 ["code", "fix", "severity"].map(|key| finding[key].as_str().unwrap());
@@ -97,6 +97,7 @@ fn following_a_fix_passes() {
                 continue;
             }
             if let Some(newer) = upgrade.captures(fix) {
+                upgrades += 1;
                 let after = judge(with, &newer[1], gpu);
                 let remains = |it: &Value| {
                     it["code"] == code
@@ -122,12 +123,12 @@ fn following_a_fix_passes() {
                         "{case}\n{other}: {after}"
                     );
                 }
-                count += 1;
             }
         }
-        count
+        (upgrades, tried.len())
     });
-    assert!(counts.sum::<usize>() >= 20);
+    let (upgrades, stacks) = counts.reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    assert!(upgrades >= 5 && stacks >= 20, "{upgrades} drivers and {stacks} stacks were tried");
 }
 
 #[test]

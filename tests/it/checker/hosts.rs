@@ -1,7 +1,5 @@
 //! `host`, and the `[hosts]` tables.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
 use super::cell;
@@ -66,13 +64,11 @@ fn the_printed_table_means_what_the_report_does() {
 fn with_no_file_it_asks_this_machine() {
     let project = Project::empty();
     project.write("table", MIXED);
-    project.write(
+    project.write_program(
         "bin/nvidia-smi",
         "#!/bin/sh\ncase $1 in\n'') /bin/cat table ;;\n\
          -L) printf 'GPU 0: Tesla K20m\\nGPU 1: Tesla K20m\\nGPU 2: GeForce GTX TITAN X\\n' ;;\n*) exit 2 ;;\nesac\n",
     );
-    std::fs::set_permissions(project.path("bin/nvidia-smi"), PermissionsExt::from_mode(0o755))
-        .unwrap();
     Run::of(project.command(&["host"]).env("PATH", project.path("bin")))
         .exits(0)
         .says("\"GeForce GTX TITAN X\"")

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::{Imported, TENSORFLOW_OF_2016, imported, with_dockerfile};
-use crate::support::Run;
 
 #[track_caller]
 fn import(text: &str) -> Imported {
@@ -209,15 +208,12 @@ fn the_cutoff_is_the_day_of_the_last_commit() {
         imported(&project, &["Dockerfile"]).notes(1, "substituted", "--as-of").image["cutoff"],
         json!(null)
     );
-    let script = "git init -q; git add Dockerfile; git -c user.name=test -c user.email=test@example.com commit -qm one";
-    let mut commit = std::process::Command::new("sh");
-    Run::of(
-        commit
-            .args(["-ec", script])
-            .current_dir(project.root())
-            .env("GIT_COMMITTER_DATE", "2018-05-04T12:00:00Z"),
-    )
-    .exits(0);
+    project
+        .shell(
+            "export GIT_CONFIG_GLOBAL=/dev/null GIT_COMMITTER_DATE=2018-05-04T12:00:00Z; git init -q; git add Dockerfile
+             git -c user.name=test -c user.email=test@example.com commit -qm one",
+        )
+        .exits(0);
     project
         .run(&["import", "Dockerfile"])
         .exits(0)

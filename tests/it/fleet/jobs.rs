@@ -173,6 +173,11 @@ fn enroot_is_started_through_pyxis() {
             "[-n1]{image}[--container-mounts=/usr:/u:ro,/etc:/etc][--container-env=A][echo][a b][$x][][b c]"
         )
     );
+    let own_names = ["-e", "image=cat.png", "-e", "PATH=/opt/bin", "-e", "left=0", "-e", "A=\"$('"];
+    assert_eq!(
+        run("535.104.05", &own_names).exits(0).stdout,
+        format!("{image}[--container-env=image,PATH,left,A][echo][a b][default][\"$(']")
+    );
     run("470.82.01", &[]).exits(1).says("driver-too-old");
     project
         .run(&["run-script", "app", "--host=cluster", "--scheduler=pbs"])

@@ -11,10 +11,6 @@ fn lab_script(name: &str) -> Command {
     Command::new(repository().join("tests/lab").join(name))
 }
 
-fn install(part: &str) {
-    Run::of(lab_script("install").arg(part)).exits(0);
-}
-
 /// Each node has one GPU, and the Job one pod for each node, so it fills every node that it may.
 #[test]
 #[ignore = "needs the lab"]
@@ -29,7 +25,7 @@ fn the_kubernetes_scheduler_places_a_job_only_where_check_passes() {
         done
         sleep 3
         api GET /api/v1/pods"#;
-    install("clusters");
+    lab::install("clusters");
     let (project, nodes) = (jobs::cluster(), jobs::nodes());
     for (at, mut node) in nodes.iter().cloned().enumerate() {
         let room = json!({ "cpu": "8", "memory": "8Gi", "pods": "9", "nvidia.com/gpu": "1" });
@@ -60,7 +56,7 @@ fn job_scripts_run_under_slurm() {
             case $word in --container-*) echo "$word" ;; *) set -- "$@" "$word" ;; esac
         done
         exec "$LAB_CACHE/slurm/usr/bin/srun" "$@""#;
-    install("clusters");
+    lab::install("clusters");
     let project = jobs::enroot();
     project.write_program("bin/srun", SRUN);
     project.write_program("bin/docker", "#!/bin/sh\necho \"$@\"\n");
@@ -89,7 +85,7 @@ fn job_scripts_run_under_slurm() {
 
 /// A project whose Debian 12 has both platforms.
 fn on_both_platforms(head: &str, image: &str) -> Project {
-    install("arm64");
+    lab::install("arm64");
     let base = format!("{}/{}", lab::registry(), lab::unique("debian"));
     let script = format!(
         "docker import --platform linux/arm64 --change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
@@ -101,8 +97,7 @@ fn on_both_platforms(head: &str, image: &str) -> Project {
     let project = Project::with_matrix(&format!(
         "{head}\nsystems.debian12.image = '{base}:12'\n{HOSTS}[images.app]\ntag = 'x'\n{image}\n"
     ));
-    project.run(&["lock"]).exits(0);
-    project.run(&["render"]).exits(0);
+    project.settle(&[]);
     project
 }
 

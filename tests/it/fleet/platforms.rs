@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::{BOTH, HOSTS, column};
 use crate::images::fixtures::{Image, Layer};
-use crate::support::{Project, Run};
+use crate::support::Project;
+use crate::support::git::commit_all;
 
 fn project(image: &str) -> Project {
     Project::with_matrix(&format!("{HOSTS}[images.cuda]\nruns-on = ['h100', 'grace']\n{image}\n"))
@@ -106,10 +107,7 @@ fn the_targets_of_an_x86_wheel_are_not_taken_for_the_arm_one() {
 fn adding_a_platform_is_a_gain_for_its_hosts_and_changes_no_other_recipe() {
     let project = project("matrix.cuda = '13.0'");
     project.run(&["render"]).exits(0);
-    let commit =
-        "git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a";
-    Run::of(std::process::Command::new("sh").args(["-ec", commit]).current_dir(project.root()))
-        .exits(0);
+    commit_all(project.root());
     project.edit("matrix.toml", "matrix.cuda", &format!("{BOTH}\nmatrix.cuda"));
     let review = project.json(&["diff"]);
     assert_eq!((&review["added"], &review["changed"]), (&json!(["cuda:13.0-arm64"]), &json!([])));

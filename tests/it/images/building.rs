@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::fixtures::findings;
-use super::projects::{images, plain, rendered, settle, statuses, unrendered};
+use super::projects::{images, plain, rendered, statuses, unrendered};
 use crate::support::lab::{self, Engine};
 use crate::support::{Project, Run};
 
@@ -184,7 +184,7 @@ fn two_images_with_one_tag_never_get_each_others_files() {
             .concat(),
     );
     names.iter().for_each(|name| project.write(name, &name[..1]));
-    settle(&project);
+    project.settle(&[]);
     for name in &names {
         let copy = fs::File::open(project.path(&format!("generated/{name}/x/files/1"))).unwrap();
         copy.set_modified(std::time::UNIX_EPOCH).unwrap();

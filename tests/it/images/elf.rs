@@ -1,4 +1,4 @@
-//! Writes small ELF files with made-up device code. The unit tests and the benchmark use it too.
+//! Writes small ELF files with made-up device code. The unit tests use it too.
 
 #[derive(Clone, Debug, Default)]
 pub struct Elf {

@@ -8,7 +8,7 @@ use crate::support::{Project, Run, lab};
 #[track_caller]
 pub fn rendered(head: &str, tables: &str) -> Project {
     let project = unrendered(head, tables);
-    settle(&project);
+    project.settle(&[]);
     project
 }
 
@@ -17,12 +17,6 @@ pub fn unrendered(head: &str, tables: &str) -> Project {
         "{head}\n[systems.debian12]\nimage = \"{}\"\n{tables}",
         lab::base()
     ))
-}
-
-#[track_caller]
-pub fn settle(project: &Project) {
-    project.run(&["lock"]).exits(0);
-    project.run(&["render"]).exits(0);
 }
 
 /// An image without CUDA, tagged `NAME:x`, that runs one shell step.

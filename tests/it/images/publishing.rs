@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::fixtures::findings;
-use super::projects::{images, plain, rendered, settle, statuses, unrendered};
+use super::projects::{images, plain, rendered, statuses, unrendered};
 use crate::support::lab::{self, PrivateRegistry};
 use crate::support::{Project, Run};
 
@@ -108,7 +108,7 @@ fn a_registry_that_dies_in_mid_push_keeps_the_old_image() {
     let before = tags(&registry, "app");
 
     project.edit("matrix.toml", "echo one", "head -c 150M /dev/urandom >/ballast; echo two");
-    settle(&project);
+    project.settle(&[]);
     let mut command = publish(&project, &registry, &["--quiet"]);
     let child = command.env("IMAGEGEN_HTTP_RETRIES", "1").stdout(Stdio::piped()).spawn().unwrap();
     let uploads = registry.storage().join("repositories/team/app/_uploads");
@@ -206,7 +206,7 @@ fn what_would_not_run_is_refused_with_its_code_until_it_is_waived() {
         image("nccl", "cuda = '10.0'", "libcomm.so"),
     ];
     project.write("matrix.toml", tables.concat());
-    settle(&project);
+    project.settle(&[]);
     project.run(&["check"]).exits(0);
 
     let report = images(Run::of(&mut publish(&project, &registry, &[])), 1);
@@ -231,7 +231,7 @@ fn what_would_not_run_is_refused_with_its_code_until_it_is_waived() {
         "[images.nccl]",
         "[images.nccl]\nallow = [{ code = 'nccl-missing', reason = 'mounted by the site' }]",
     );
-    settle(&project);
+    project.settle(&[]);
     let waived = images(Run::of(&mut publish(&project, &registry, &["nccl"])), 0);
     assert_eq!(waived[0]["findings"][0]["waived"], "mounted by the site");
     assert_eq!(tags(&registry, "nccl").len(), 2);

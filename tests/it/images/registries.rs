@@ -1,7 +1,5 @@
 //! Reading from registries that ask for tokens, limit rates and drop connections.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
 use super::elf::Elf;
@@ -97,15 +95,10 @@ fn credentials_come_from_a_helper_and_are_never_printed() {
     inspect(&server, &project).exits(2).says("does not work");
     let with_helper = |secret: &str, status: u8| {
         let answer = json!({ "Username": "me", "Secret": secret });
-        project.write(
+        project.write_program(
             "docker-credential-t",
             format!("#!/bin/sh\nread -r server\necho '{answer}'\nexit {status}\n"),
         );
-        std::fs::set_permissions(
-            project.path("docker-credential-t"),
-            PermissionsExt::from_mode(0o755),
-        )
-        .unwrap();
         inspect(&server, &project)
     };
     assert_read(with_helper("hunter2", 0));

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::projects::{images, settle, statuses, unrendered};
+use super::projects::{images, statuses, unrendered};
 use crate::support::lab::{self, Engine, Served};
 use crate::support::{Project, Run};
 
@@ -44,7 +44,7 @@ versions."1.0".source = {{ url = "{ORIGIN}twice.cu" }}
         registry = lab::registry(),
     );
     let project = unrendered("", &tables);
-    settle(&project);
+    project.settle(&[]);
     (project, served)
 }
 

@@ -156,7 +156,7 @@ fn a_registrys_own_certificates_come_from_certs_d() {
         $new -subj /CN=ca -keyout ca.pem -out ca.crt
         $new -subj /CN=own -keyout own.key -out own.cert -CA ca.crt -CAkey ca.pem \
           -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    Run::of(Command::new("sh").args(["-ec", make]).current_dir(project.root())).exits(0);
+    project.shell(make).exits(0);
     let mut server = Command::new("/usr/bin/python3");
     server
         .args(["-c", TLS_SERVER])

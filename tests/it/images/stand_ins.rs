@@ -1,7 +1,6 @@
 //! What the lab's engines cannot show, with a script in the place of `docker`.
 
 use std::collections::BTreeMap;
-
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -9,6 +8,7 @@ use serde_json::json;
 
 use super::fixtures::{Layer, findings};
 use super::projects::{images, plain, statuses};
+use crate::support::git::commit_all;
 use crate::support::server::{Reply, Server, sha256};
 use crate::support::{Project, Run};
 
@@ -140,11 +140,7 @@ fn shards_cover_every_tag_once() {
 #[test]
 fn only_what_changed_since_a_revision_is_built() {
     let project = project("", &(plain("a", "echo 1") + &plain("b", "true")));
-    for words in
-        ["init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm start"]
-    {
-        Run::of(Command::new("git").args(words.split(' ')).current_dir(project.root())).exits(0);
-    }
+    commit_all(project.root());
     project.edit("matrix.toml", "echo 1", "echo 2");
     let stale = images(run(&project, "build"), 1);
     assert_eq!(statuses(&stale), ["stale", "built"]);

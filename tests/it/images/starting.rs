@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::elf::{Elf, container};
 use super::fixtures::{Image, Layer, Report, findings, inspect};
-use super::projects::{images, settle, statuses, unrendered};
+use super::projects::{images, statuses, unrendered};
 use crate::support::Project;
 use crate::support::lab::Engine;
 
@@ -153,7 +153,7 @@ fn a_user_is_created_with_a_home_and_runs_the_proof() {
         image("private", "user = 'nobody'\nrun = 'echo true >/root/x'\nproof = 'sh /root/x'"),
         image("text", "run = 'echo text >/lib.so'\nproof = 'loads /sbin/ldconfig /bin/sh; loads /lib.so'"),
     ].concat());
-    settle(&project);
+    project.settle(&[]);
     for engine in [Engine::Docker, Engine::Buildah] {
         let run = |name: &str, script: &str| {
             engine

@@ -56,7 +56,7 @@ fn each_incident_gets_its_cause_first() {
         let diagnosis = diagnose(format!("starting\n{log}\ndone\n"));
         assert_eq!(codes(&diagnosis).first(), Some(&code), "{log}");
         assert_eq!(diagnosis["findings"][0]["line"], 2, "{log}");
-        assert_ne!(diagnosis["findings"][0]["fix"], "");
+        assert_ne!(diagnosis["findings"][0]["fix"].as_str().unwrap(), "");
     }
 }
 

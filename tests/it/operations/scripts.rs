@@ -1,6 +1,5 @@
 //! `run-script`: the scripts, run on a made-up node.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::support::{Project, Run, lab};
@@ -68,12 +67,7 @@ impl Node {
     }
 
     fn program(&self, name: &str, text: &str) {
-        self.project.write(&format!("bin/{name}"), text);
-        std::fs::set_permissions(
-            self.project.path(&format!("bin/{name}")),
-            PermissionsExt::from_mode(0o755),
-        )
-        .unwrap();
+        self.project.write_program(&format!("bin/{name}"), text);
     }
 
     fn write_script(&self, args: &[&str]) -> String {
@@ -122,6 +116,19 @@ fn arguments_and_mounts_arrive_intact() {
         node.run(&[], &[]).exits(0).says(&passed).says("/my data");
         node.run(&[], &["ls"]).exits(0).says("cuda:10.1][ls]");
     }
+}
+
+#[test]
+fn apptainer_runs_the_images_own_command_in_its_workdir() {
+    let node = Node::with_stand_in_engines();
+    node.project.edit("matrix.toml", "runs-on", "workdir = '/my app'\ncmd = ['./train']\nruns-on");
+    let starts_there = |words: &[&str]| {
+        node.write_script(&["cuda:10.1", "--host", "apptainer"]);
+        node.run(&[], words).exits(0).stdout.contains("[--no-eval][--pwd][/my app]")
+    };
+    assert!(starts_there(&[]) && !starts_there(&["./mine"]));
+    node.project.edit("matrix.toml", "cmd =", "entrypoint =");
+    assert!(starts_there(&["--epochs=1"]));
 }
 
 #[test]
@@ -276,6 +283,7 @@ fn every_script_passes_shellcheck() {
         "driver = \"418.67\"",
         "driver = \"470.82.01\"\nforward-compat = true",
     );
+    node.project.edit("matrix.toml", "runs-on", "workdir = '/$a'\nentrypoint = ['a']\nruns-on");
     for (runtime, scheduler) in RUNTIMES.into_iter().zip(["slurm", "pbs"].into_iter().cycle()) {
         for tag in ["cuda:cpu", "cuda:10.1", "cuda:12.4"] {
             node.write_script(&[
@@ -313,7 +321,7 @@ fn old_docker_starts_a_container_in_which_the_driver_loads() {
              /sbin/ldconfig -X -i -C cache -f /dev/null \"$PWD/{narrow}\" \"$PWD/{wide}\"
              for name in nvidiactl nvidia-uvm nvidia5; do mknod dev/$name c 1 3; done"
         );
-        Run::of(Command::new("sh").args(["-ec", &build]).current_dir(node.project.root())).exits(0);
+        node.project.shell(&build).exits(0);
         node.program("ldconfig", "#!/bin/sh\nexec /sbin/ldconfig -C cache \"$@\"\n");
         node.write_script(&["cuda:10.1", "--host", "docker-legacy", "--image", &lab::base()]);
         let inside = "LD_PRELOAD=libcuda.so.1 ls /dev/nvidia* && df -m /dev/shm";

@@ -3,9 +3,9 @@
 use super::{Site, kernels, outcomes};
 use crate::images::elf::Elf;
 use crate::images::fixtures::Layer;
-use crate::python::index::sdist;
-use crate::review::git;
 use crate::support::Run;
+use crate::support::git::git;
+use crate::support::index::sdist;
 use crate::support::server::{Reply, Server, sha256};
 
 const ALL: &str = "sm_70 sm_75 sm_80 sm_90 sm_100";

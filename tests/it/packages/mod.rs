@@ -10,7 +10,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::images::elf::Elf;
-use crate::python::index::{Index, wheel};
+use crate::support::index::{Index, wheel};
 use crate::support::server::sha256;
 use crate::support::{Project, Run};
 

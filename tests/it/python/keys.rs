@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use super::{build, built, image};
+use super::{built, image};
 use crate::recipes::stand_ins::made_by;
 use crate::recipes::{in_the_lab, recipe_of};
-use crate::support::lab::{self, Engine, Served};
+use crate::support::lab::{self, Engine, Served, build};
 use crate::support::{Project, Run};
 
 #[test]

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use super::{built_twice, image};
-use crate::recipes::{copy_of, in_the_lab, on_the_lab, recipe_of, tree};
+use crate::recipes::{in_the_lab, on_the_lab, recipe_of};
+use crate::support::files::{copy_of, tree};
 use crate::support::lab::{self, Engine, Served};
 use crate::support::{Project, Run, repository};
 

@@ -1,9 +1,9 @@
 //! Real projects: requirements files, pyprojects and their locks, conda environments, source builds.
 
 mod conda;
-pub mod index;
 mod keys;
 mod large;
+mod locking;
 mod old_pythons;
 mod projects;
 mod reading;
@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::support::lab::{self, Engine};
+use crate::support::lab::{self, Engine, build};
 use crate::support::{Project, Run};
 
 /// The lock's Python packages by name, without those that only build.
@@ -62,14 +62,6 @@ fn image_of(project: &Project, run: Run) -> String {
         .lines()
         .find_map(|line| Some(format!("{}/", line.strip_prefix("registry = ")?.trim_matches('"'))));
     registry.unwrap_or_default() + name
-}
-
-fn build(project: &Project, engine: Engine, flags: &[&str]) -> Run {
-    let ca = format!("ca={}", lab::var("LAB_CA"));
-    project.run(
-        &[&["build", "--format", "json", "--engine", engine.name(), "--secret", &ca], flags]
-            .concat(),
-    )
 }
 
 /// The table of an image with a name that no other test has, on the lab's system.

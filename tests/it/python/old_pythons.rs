@@ -1,9 +1,9 @@
 //! Python 2.7 and 3.5, which imagegen resolves by itself.
 
-use super::index::{Index, sdist, wheel};
 use super::{built_twice, image, versions};
 use crate::recipes::{in_the_lab, recipe_of};
 use crate::support::Project;
+use crate::support::index::{Index, sdist, wheel};
 use crate::support::lab::Engine;
 
 fn old(keys: &str) -> Project {

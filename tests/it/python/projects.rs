@@ -2,11 +2,12 @@
 
 use std::process::Command;
 
-use super::index::Index;
-use super::{build, built, image, versions};
-use crate::recipes::{in_the_lab, recipe_of, tree};
-use crate::review::git;
-use crate::support::lab::Engine;
+use super::{built, image, versions};
+use crate::recipes::{in_the_lab, recipe_of};
+use crate::support::files::tree;
+use crate::support::git::git;
+use crate::support::index::Index;
+use crate::support::lab::{Engine, build};
 use crate::support::server::sha256;
 use crate::support::{Project, Run};
 

@@ -1,8 +1,8 @@
 //! Locking requirements with uv, against made-up indexes and the real one.
 
-use super::index::{Index, sdist, wheel};
 use super::{image, locked, versions};
 use crate::recipes::{components, in_the_lab};
+use crate::support::index::{Index, sdist, wheel};
 use crate::support::server::sha256;
 use crate::support::{Project, Run};
 

@@ -1,9 +1,9 @@
 //! Packages that are built from source, for real.
 
-use super::index::{Index, sdist, wheel};
 use super::{built, image, locked};
 use crate::recipes::{components, in_the_lab, recipe_of};
 use crate::support::Project;
+use crate::support::index::{Index, sdist, wheel};
 use crate::support::lab::{Engine, Served};
 
 /// It records what its build saw. It imports a locked package, as others import torch.

@@ -1,6 +1,7 @@
 //! Every fault gets its file, line and way out, and changes nothing.
 
-use super::{ONE_IMAGE, tree};
+use super::ONE_IMAGE;
+use crate::support::files::tree;
 use crate::support::{Project, Run};
 
 /// Renders a good matrix, then `matrix` over it.
@@ -149,4 +150,12 @@ fn a_link_is_not_followed_out_of_the_project() {
     std::os::unix::fs::symlink(outside.root(), project.path("generated/cuda")).unwrap();
     project.run(&["render"]).exits(2).says("is a link");
     assert_eq!(tree(outside.root()).len(), 1);
+}
+
+#[test]
+fn a_merge_conflict_in_the_lock_is_named() {
+    let project = Project::with_matrix(ONE_IMAGE);
+    project.run(&["render"]).exits(0);
+    project.edit("matrix.lock", "[images]\n", "[images]\n<<<<<<< HEAD\n=======\n>>>>>>> update\n");
+    project.run(&["render"]).exits(2).says("unresolved merge conflict").says("git checkout --ours");
 }

@@ -112,7 +112,9 @@ fn a_base_image_without_the_promised_cuda_fails_its_proof() {
         "[images.a]\nbase = \"{}\"\nmatrix = {{ os = \"debian12\", cuda = \"12.4\" }}",
         lab::base()
     ));
-    Engine::Docker.try_build(&recipe_of(&project), &[]).1.exits(1).says("grep -F libcudart.so.12");
+    // The engine also quotes the step, but there the message does not end a line.
+    let (_, run) = Engine::Docker.try_build(&recipe_of(&project), &[]);
+    run.exits(1).says("proof failed: the CUDA runtime is missing\n");
 }
 
 mod large {

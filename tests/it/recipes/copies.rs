@@ -3,9 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use super::{in_the_lab, recipe_of, tree};
-use crate::review::{commit, git};
+use super::{in_the_lab, recipe_of};
 use crate::support::Project;
+use crate::support::files::tree;
+use crate::support::git::{commit, git};
 use crate::support::lab::Engine;
 
 fn copying(files: &str) -> Project {

@@ -7,6 +7,7 @@ use std::fs;
 
 use super::stand_ins::{Mirror, made_by, old_cudnn};
 use super::{in_the_lab, recipe_of};
+use crate::support::files::tree;
 use crate::support::lab::Engine;
 use crate::support::{Project, repository};
 
@@ -36,7 +37,7 @@ fn current_pytorch_passes_its_proof_with_an_extension() {
         versions."1".source.path = "scale"
         "#,
     );
-    for (path, bytes) in super::tree(&repository().join("examples/lab/scale")) {
+    for (path, bytes) in tree(&repository().join("examples/lab/scale")) {
         project.write(&format!("scale/{path}"), bytes);
     }
     let built = Engine::Docker.build(&recipe_of(&project), &[]);

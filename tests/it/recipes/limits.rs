@@ -1,7 +1,6 @@
 //! Matrices and templates that are large or deep. Each would take hours, or crash, if done naively.
 
 use super::{ONE_IMAGE, components};
-use crate::review::git;
 use crate::support::Project;
 
 /// An image that needs 30 components of three versions. `needs` gives each version's own needs.
@@ -76,21 +75,4 @@ fn a_template_that_is_too_deep_is_refused() {
     }
     let tag = format!("[images.a]\ntag = '{}'", repeated("{{ 1", "+1", " }}", 500_000));
     Project::with_matrix(&tag).run(&["list"]).exits(2).says("limit of 1000 operations");
-}
-
-#[test]
-fn a_merge_conflict_in_the_lock_is_named() {
-    let project = Project::with_matrix(ONE_IMAGE);
-    project.run(&["render"]).exits(0);
-    project.edit("matrix.lock", "[images]\n", "[images]\n<<<<<<< HEAD\n=======\n>>>>>>> update\n");
-    project.run(&["render"]).exits(2).says("unresolved merge conflict").says("git checkout --ours");
-}
-
-#[test]
-fn a_matrix_below_the_top_of_its_repository_gets_no_workflows() {
-    let project = Project::empty();
-    git(project.root(), &["init", "-q"]);
-    project.write("images/matrix.toml", format!("schema = 1\n{ONE_IMAGE}[ci]\ninstall = 'true'"));
-    project.run(&["-C", "images", "render"]).exits(0).says("`[ci]` has no effect");
-    assert!(!project.path("images/.github").exists());
 }

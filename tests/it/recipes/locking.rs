@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 
 use super::components;
+use crate::support::git::git;
 use crate::support::lab::wait_until;
 use crate::support::server::{Reply, Server, sha256};
 use crate::support::{Project, Run};
@@ -19,9 +20,14 @@ fn from_source(source: &str) -> Project {
     ))
 }
 
-fn lock(project: &Project, args: &[&str]) -> Run {
+fn lock_command(project: &Project, args: &[&str]) -> Command {
     let mut command = project.command(&[&["lock"], args].concat());
-    Run::of(command.env("XDG_CACHE_HOME", project.path("cache")).env("IMAGEGEN_HTTP_TIMEOUT", "1"))
+    command.env("XDG_CACHE_HOME", project.path("cache"));
+    command
+}
+
+fn lock(project: &Project, args: &[&str]) -> Run {
+    Run::of(&mut lock_command(project, args))
 }
 
 /// A server of one file, which can be changed or taken away.
@@ -49,7 +55,7 @@ fn a_file_is_hashed_through_a_redirect_a_429_a_stall_and_a_short_body() {
     });
     let project = from_source(&format!("{{ url = \"{}\" }}", server.url("/tool.tar.gz")));
     project.run(&["render"]).exits(1).says("unpinned");
-    lock(&project, &[]).exits(0);
+    Run::of(lock_command(&project, &[]).env("IMAGEGEN_HTTP_TIMEOUT", "1")).exits(0);
     project.run(&["render"]).exits(0);
     assert!(project.read("generated/tool/1/Dockerfile").contains(&sha256(&body)));
     assert!(project.read("matrix.lock").contains("size = 35000"));
@@ -149,13 +155,7 @@ fn a_failed_or_interrupted_run_leaves_the_old_lock() {
 #[test]
 fn git_tags_and_branches_become_commits() {
     let upstream = Project::empty();
-    let git = |args: &str| {
-        let mut command = Command::new("git");
-        command
-            .args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
-            .args(args.split(' '));
-        Run::of(command.current_dir(upstream.root())).exits(0).stdout.trim().to_owned()
-    };
+    let git = |args: &str| git(upstream.root(), &Vec::from_iter(args.split(' '))).trim().to_owned();
     let commit = |message: &str| {
         git(&format!("commit --allow-empty -m {message}"));
         git("update-server-info");

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use parse_dockerfile::{Instruction, Source, parse};
 
-use super::{copy_of, on_the_lab, recipe_of, tree};
+use super::{on_the_lab, recipe_of};
+use crate::support::files::{copy_of, tree};
 use crate::support::lab::{Engine, Served};
 use crate::support::{Project, Run, repository};
 

@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use super::{ONE_IMAGE, tree};
+use super::ONE_IMAGE;
+use crate::support::files::tree;
 use crate::support::{IMAGEGEN, Project, Run};
 
 fn many_tags(count: usize, greeting: &str) -> String {

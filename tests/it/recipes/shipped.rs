@@ -6,7 +6,8 @@ use std::process::Command;
 use parse_dockerfile::{Command as Form, Instruction, parse};
 use regex::Regex;
 
-use super::{copy_of, in_the_lab, recipe_of, tree};
+use super::{in_the_lab, recipe_of};
+use crate::support::files::{copy_of, tree};
 use crate::support::{Project, Run, repository};
 
 fn recipes() -> Vec<(String, String)> {
@@ -161,11 +162,6 @@ fn the_shell_of_every_recipe_passes_shellcheck() {
         command.arg(number.to_string());
     }
     Run::of(&mut command).exits(0);
-}
-
-#[test]
-fn the_shipped_matrix_passes_its_own_check() {
-    Project::empty().run(&["-C", repository().to_str().unwrap(), "check"]).exits(0);
 }
 
 #[test]

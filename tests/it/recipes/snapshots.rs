@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use super::{copy_of, tree};
+use crate::support::files::{copy_of, tree};
 use crate::support::{Project, repository};
 
 /// Every file of a recipe, but of its tools only the names.

@@ -1,11 +1,10 @@
 //! Small files with the layout of NVIDIA's downloads, for what the lab cannot reach.
 
 use std::fs;
-use std::process::Command;
 
+use crate::support::Project;
 use crate::support::lab::Served;
 use crate::support::server::sha256;
-use crate::support::{Project, Run};
 
 /// Shell functions for laying out a stand-in. `library DIR NAME ABI` makes a real shared object.
 const HELPERS: &str = r##"
@@ -26,10 +25,7 @@ if [ \$1 = --version ]; then echo 'Cuda compilation tools, release $2, V$2.0'; e
 /// Runs `script` in an empty folder, and gives the file `out` that it makes.
 pub fn made_by(script: &str) -> Vec<u8> {
     let scratch = Project::empty();
-    Run::of(
-        Command::new("sh").args(["-ec", &format!("{HELPERS}{script}")]).current_dir(scratch.root()),
-    )
-    .exits(0);
+    scratch.shell(&format!("{HELPERS}{script}")).exits(0);
     fs::read(scratch.path("out")).unwrap()
 }
 

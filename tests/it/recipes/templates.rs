@@ -1,6 +1,7 @@
 //! A project's own `templates/`.
 
-use super::{ONE_IMAGE, tree};
+use super::ONE_IMAGE;
+use crate::support::files::tree;
 use crate::support::{Project, Run};
 
 const RECIPE: &str = "generated/cuda/8.0/Dockerfile";
@@ -145,4 +146,32 @@ fn of_many_faults_the_first_is_reported_and_nothing_is_left() {
     );
     Run::of(project.command(&["render"]).env("RAYON_NUM_THREADS", "7")).exits(2).says("for a:95\n");
     assert!(!project.path("generated").exists() && !project.path("matrix.lock").exists());
+}
+
+#[test]
+fn a_copy_of_a_workflow_or_run_script_is_named_as_ignored_and_changes_no_recipe() {
+    let project = Project::with_matrix("[images.a]\ntag = 'x'\nmatrix.cuda = '12.6'");
+    project.run(&["render"]).exits(0);
+    let before = tree(&project.path("generated"));
+    for name in ["templates/workflows/publish.yml.j2", "templates/run/script.sh.j2"] {
+        project.write(name, "RUN /tools/wheels\n");
+        project.run(&["render"]).exits(0).says(&format!("{name} is ignored"));
+    }
+    assert_eq!(tree(&project.path("generated")), before);
+}
+
+#[test]
+fn no_download_starts_from_the_snapshot_unless_own_templates_expect_it_there() {
+    let project = Project::with_matrix("[images.a]\ntag = 'x'\nmatrix.cuda = '12.6'\napt = ['bc']");
+    let stage_with_the_list = || {
+        project.run(&["render"]).exits(0);
+        let recipe = project.read("generated/a/x/Dockerfile");
+        let (before, _) = recipe.split_once("COPY pins/system.list").unwrap();
+        let stage = before.rsplit_once(" AS ").unwrap().1.lines().next().unwrap().to_owned();
+        assert!(recipe.contains(&format!("--mount=from={stage},source=/tools")), "{recipe}");
+        (recipe.contains(&format!("FROM {stage} ")), stage)
+    };
+    assert_eq!(stage_with_the_list(), (false, "apt-snapshot".to_owned()));
+    project.write("templates/Dockerfile.j2", "{% block extra %}# /tools\n{% endblock %}");
+    assert_eq!(stage_with_the_list(), (true, "fetch".to_owned()));
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{commit, committed, git};
 use crate::support::Project;
+use crate::support::git::{commit, committed, git};
 
 const FLEET: &str = r#"
 [hosts.ci]

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::{commit, committed, git};
 use crate::recipes::in_the_lab;
+use crate::support::git::{commit, committed, git};
 use crate::support::server::{Reply, Request, Server};
 use crate::support::{Project, Run};
 

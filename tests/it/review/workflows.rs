@@ -8,7 +8,7 @@ use serde_json::Value;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::github::{GitHub, TOKEN};
-use super::{commit, committed, git};
+use crate::support::git::{commit, committed, git};
 use crate::support::lab::{self, Engine, PrivateRegistry};
 use crate::support::{IMAGEGEN, Project, Run, repository};
 
@@ -210,6 +210,8 @@ impl Runner<'_> {
         let context = BTreeMap::from([
             ("${{ github.token }}", TOKEN),
             ("${{ matrix.shard }}", shard),
+            // This runner stops at a step that fails.
+            ("${{ steps.update.outcome }}", "success"),
             ("${{ secrets.REGISTRY_USERNAME }}", "lab"),
             ("${{ secrets.REGISTRY_PASSWORD }}", PrivateRegistry::PASSWORD),
         ]);
@@ -344,6 +346,23 @@ fn their_steps_review_publish_and_update_for_real() {
 }
 
 #[test]
+fn an_update_that_fails_and_moves_no_pin_leaves_the_pull_request_alone() {
+    let project =
+        Project::with_matrix("[images.a]\nmatrix.cuda = 'none'\n[ci]\ninstall = 'true'\n");
+    commit(&project);
+    project.write_program("bin/imagegen", "#!/bin/sh\necho \"$*\"\n");
+    let update = workflow(&project, "update");
+    let step = update["jobs"]["update"]["steps"].as_vec().unwrap().last().unwrap();
+    let run = |outcome: &str| {
+        let script = step["run"].as_str().unwrap();
+        project.shell(&format!("PATH=$PWD/bin:$PATH UPDATE={outcome}\n{script}")).exits(0).stdout
+    };
+    assert_eq!([run("success"), run("failure")], ["ci propose\n", ""]);
+    project.write("matrix.lock", "# one pin has moved");
+    assert_eq!(run("failure"), "ci propose\n");
+}
+
+#[test]
 fn ghcr_gets_its_label_and_other_registries_a_login_step() {
     let image = "[images.a]\nmatrix.cuda = 'none'\n[ci]\ninstall = 'true'\n";
     let unlinked = Project::with_matrix(&format!("registry = 'ghcr.io/acme'\n{image}"));
@@ -369,4 +388,13 @@ fn ghcr_gets_its_label_and_other_registries_a_login_step() {
     assert_eq!(login["env"]["CLOUD_KEY"].as_str(), Some("${{ secrets.CLOUD_KEY }}"));
     assert_eq!(job["permissions"]["id-token"].as_str(), Some("write"));
     assert!(!text.contains("REGISTRY_PASSWORD"));
+}
+
+#[test]
+fn a_matrix_below_the_top_of_its_repository_gets_no_workflows() {
+    let project = Project::empty();
+    git(project.root(), &["init", "-q"]);
+    project.write("images/matrix.toml", "schema = 1\n[images.a]\n[ci]\ninstall = 'true'");
+    project.run(&["-C", "images", "render"]).exits(0).says("`[ci]` has no effect");
+    assert!(!project.path("images/.github").exists());
 }

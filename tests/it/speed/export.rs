@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::archived_layers;
-use crate::images::projects::{images, plain, rendered, settle};
+use crate::images::projects::{images, plain, rendered};
 use crate::support::lab::{self, Engine};
 use crate::support::{Project, Run};
 
@@ -40,7 +40,7 @@ fn a_rebuild_compresses_only_new_layers() {
         assert_eq!(build(&project, engine, &[]), (first.clone(), Some(0)), "{engine:?}");
 
         project.edit("matrix.toml", ">/made", "again >/made");
-        settle(&project);
+        project.settle(&[]);
         let (second, new) = build(&project, engine, &[]);
         assert!(second != first && new == Some(1), "{engine:?}: {new:?}");
         engine.run(&format!("{name}:x"), "cat /made").exits(0).says("again");
@@ -59,9 +59,7 @@ fn the_fast_export_holds_the_same_files_on_the_same_base() {
         let list = |digest: &str| {
             let script =
                 format!("tar -xOf {archive} blobs/sha256/{} | tar -tvz --full-time", &digest[7..]);
-            Run::of(Command::new("sh").args(["-ec", &script]).current_dir(project.root()))
-                .exits(0)
-                .stdout
+            project.shell(&script).exits(0).stdout
         };
         (layers[0].0.clone(), Vec::from_iter(layers[1..].iter().map(|it| list(&it.0))))
     };
@@ -71,7 +69,7 @@ fn the_fast_export_holds_the_same_files_on_the_same_base() {
 
     // BuildKit's cache may now hold the layers compressed. That must make no difference.
     project.edit("matrix.toml", "[systems", &format!("{FAST}\n[systems"));
-    settle(&project);
+    project.settle(&[]);
     let (digest, _) = build(&project, Engine::Docker, &["--output", "out"]);
     assert_eq!(contents(), by_buildkit);
     assert_eq!(build(&project, Engine::Docker, &["--no-cache"]).0, digest);
@@ -107,6 +105,6 @@ fn docker_podman_and_apptainer_read_the_archive() {
          apptainer build --sandbox unpacked oci-archive:{0}",
         format_args!("out/{name}/x.tar")
     );
-    Run::of(Command::new("sh").args(["-ec", &script]).current_dir(project.root())).exits(0);
+    project.shell(&script).exits(0);
     assert_eq!(project.read("unpacked/made").trim(), name);
 }

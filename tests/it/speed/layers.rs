@@ -1,19 +1,15 @@
 //! Each large package's layer depends on that package alone.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
-use crate::images::projects::settle;
 use crate::recipes::{in_the_lab, recipe_of};
+use crate::support::Project;
+use crate::support::git::commit_all;
 use crate::support::lab::{self, Engine};
-use crate::support::{Project, Run};
 
 /// Builds an image, and gives the digests and sizes of its layers.
 fn layers(project: &Project, engine: Engine, image: &str) -> BTreeSet<(String, u64)> {
-    let ca = format!("ca={}", lab::var("LAB_CA"));
-    project
-        .run(&["build", image, "--engine", engine.name(), "--secret", &ca, "--output", "out"])
-        .exits(0);
+    lab::build(project, engine, &[image, "--output", "out"]).exits(0);
     super::archived_layers(project, &format!("out/{image}/x.tar")).into_iter().collect()
 }
 
@@ -29,7 +25,7 @@ fn share_a_wheel(engine: Engine, fast_export: bool) {
         "[images.one]\ntag = 'x'\nmatrix = { os = 'debian12', python = '3.11' }\npip = ['numpy==2.3.3', 'idna==3.3']\n\
          [images.two]\ntag = 'x'\nmatrix = { os = 'debian12', python = '3.11' }\napt = ['bc']\n\
          pip = ['numpy==2.3.3', 'ruff==0.6.0', 'six']\nproof = '''\n\
-         f2py -v && ruff --version && python -c 'import numpy; numpy.ones(2) @ numpy.ones(2)'\n\
+         f2py -v; ruff --version; python -c 'import numpy; numpy.ones(2) @ numpy.ones(2)'\n\
          test -f $SITE_PACKAGES/numpy/__pycache__/__init__.cpython-311.pyc\n\
          pip show --files ruff | grep -F ../../../bin/ruff'''\n",
     );
@@ -38,15 +34,14 @@ fn share_a_wheel(engine: Engine, fast_export: bool) {
         "[images.one]",
         &format!("build.fast-export = {fast_export}\n[images.one]"),
     );
-    settle(&project);
+    project.settle(&[]);
     let (one, two) = (layers(&project, engine, "one"), layers(&project, engine, "two"));
     let large = |(_, size): &&(String, u64)| (15_000_000..19_000_000).contains(size);
     assert_eq!(one.intersection(&two).filter(large).count(), 1, "{engine:?}: {one:?} {two:?}");
 
-    let commit = "git init -q; git add generated; git -c user.name=test -c user.email=test@example.com commit -qm one --allow-empty";
-    Run::of(Command::new("sh").args(["-ec", commit]).current_dir(project.root())).exits(0);
+    commit_all(project.root());
     project.edit("matrix.toml", "idna==3.3", "idna==3.5");
-    settle(&project);
+    project.settle(&[]);
     let estimate = project.json(&["diff"])["pulls"].clone();
     assert_eq!(estimate[0]["tags"], serde_json::json!(["one:x"]));
     let new: u64 = layers(&project, engine, "one").difference(&one).map(|it| it.1).sum();
@@ -88,7 +83,7 @@ mod large {
             &(image("one", "['nvjitlink']", "[]")
                 + &image("two", "['nvjitlink', 'nvtx']", "['jq']")),
         );
-        settle(&project);
+        project.settle(&[]);
         let [one, two] = ["one", "two"].map(|image| layers(&project, Engine::Docker, image));
         // The base, nvJitLink and Python.
         let shared = one.intersection(&two).filter(|(_, size)| *size > 20_000_000);
@@ -116,7 +111,7 @@ mod large {
             )
         };
         let project = in_the_lab(&(image("older", "2.3.2") + &image("newer", "2.3.3")));
-        settle(&project);
+        project.settle(&[]);
         let [older, newer, again] =
             ["older", "newer", "older"].map(|it| layers(&project, Engine::Buildah, it));
         assert!(older == again && older != newer);

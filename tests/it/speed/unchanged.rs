@@ -4,7 +4,6 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::images::projects::settle;
 use crate::recipes::in_the_lab;
 use crate::support::{Project, Run, lab};
 
@@ -16,7 +15,7 @@ fn project(team: &str, head: &str, keys: &str) -> Project {
         lab::registry()
     ));
     project.write("data.txt", "one");
-    settle(&project);
+    project.settle(&[]);
     project
 }
 
@@ -56,7 +55,7 @@ fn only_what_decides_the_image_or_its_verdict_brings_a_build() {
 
     // The second host is not promised.
     project.edit("matrix.toml", "535.104.05", "535.183.01");
-    settle(&project);
+    project.settle(&[]);
     assert!(is_skipped(&project));
     for (file, from, to) in [
         ("matrix.toml", "550.54.15", "550.90.07"),
@@ -70,7 +69,7 @@ fn only_what_decides_the_image_or_its_verdict_brings_a_build() {
         ("data.txt", "one", "two"),
     ] {
         project.edit(file, from, to);
-        settle(&project);
+        project.settle(&[]);
         assert!(!is_skipped(&project), "{to}");
         let pulled = publish(&project, &[])["pull_bytes"].as_u64().unwrap();
         assert!(pulled < 1000 && (pulled > 0) == (file == "data.txt"), "{to}: {pulled}");
@@ -79,7 +78,7 @@ fn only_what_decides_the_image_or_its_verdict_brings_a_build() {
 
     // The tag now points at the newer image, whatever keys the older one has.
     project.write("data.txt", "one");
-    settle(&project);
+    project.settle(&[]);
     assert_eq!(publish(&project, &[])["digest"], first["digest"]);
 
     // It changes the digest, though not the recipe.
@@ -109,7 +108,7 @@ fn a_locked_project_is_skipped_until_its_source_changes_and_keeps_a_cache() {
     );
     project.write("app/main.py", "print(1)");
     project.edit("matrix.toml", "tag = 'x'", "tag = 'x'\nproject = 'app'");
-    settle(&project);
+    project.settle(&[]);
     let digest = publish(&project, &["--registry-cache"])["digest"].clone();
     let cache = format!("http://{}/v2/{team}/app-cache/tags/list", lab::registry());
     assert_eq!(

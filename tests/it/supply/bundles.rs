@@ -3,9 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use super::{build, digest, locking, sbom, settle};
-use crate::recipes::{in_the_lab, tree};
-use crate::support::lab::{self, Engine, Served};
+use super::{digest, locking, sbom};
+use crate::recipes::in_the_lab;
+use crate::support::files::tree;
+use crate::support::lab::{self, Engine, Served, build};
 use crate::support::server::{Reply, Server, sha256};
 use crate::support::{IMAGEGEN, Project, Run, repository};
 
@@ -23,7 +24,7 @@ fn file_of(project: &Project, start: &str) -> String {
 #[ignore = "needs the lab"]
 fn the_manuals_command_builds_from_a_bundle_with_plain_docker() {
     let project = locking("[images.train]\ntag = 'latest'\nmatrix.os = 'debian12'\napt = ['bc']\n");
-    settle(&project, &[]);
+    project.settle(&[]);
     project.run(&["bundle", "--output", "bundle"]).exits(0);
     let manual = fs::read_to_string(repository().join("docs/supply-chain.md")).unwrap();
     let mut blocks = manual.split("```sh\n").map(|block| block.split("```").next().unwrap());
@@ -45,7 +46,7 @@ fn a_download_goes_on_where_it_was_cut_off() {
         "[images.a]\nmatrix.os = 'debian12'\ndownloads = [{{ url = '{}', sha256 = '{hash}', to = '/model' }}]\n",
         server.url("/model.bin")
     ));
-    settle(&project, &[]);
+    project.settle(&[]);
     project.run(&["bundle", "--output", "bundle"]).exits(0);
     let whole = project.path(&format!("bundle/files/{hash}/model.bin"));
     for (start, requests) in [(&body[..60_000], 1), (&[1; 60_000][..], 2)] {
@@ -63,7 +64,7 @@ fn a_download_goes_on_where_it_was_cut_off() {
 #[ignore = "needs the lab"]
 fn only_a_bundle_is_read_or_written_as_one() {
     let project = in_the_lab("[images.a]\nmatrix.os = 'debian12'\n");
-    settle(&project, &[]);
+    project.settle(&[]);
     project.write("mine/notes.txt", "mine");
     project.run(&["bundle", "--output", "mine"]).exits(2).says("holds other files");
     project.run(&["build", "--bundle", "mine"]).exits(2).says("is not a bundle");
@@ -92,7 +93,7 @@ mod large {
          proof = 'test -x /opt/outer/run && grep inner \"/opt/outer/sub folder/file\"'\n",
             served.put("data.bin", "data"),
         ));
-        settle(&project, &[]);
+        project.settle(&[]);
         let bundle = || project.json(&["bundle", "--output", "bundle"])["added"].as_u64().unwrap();
         assert!(bundle() > 50);
         assert_eq!(bundle(), 0);

@@ -1,11 +1,10 @@
 //! `[lock] system-packages = true`, against an archive that the tests change.
 
-use std::process::Command;
-
 use super::archive::Archive;
-use super::{LOCKED, build, locking, set_of, settle, versions};
-use crate::recipes::tree;
-use crate::support::lab::{self, Engine};
+use super::{LOCKED, locking, set_of, versions};
+use crate::support::files::tree;
+use crate::support::git::commit_all;
+use crate::support::lab::{self, Engine, build};
 use crate::support::{Project, Run};
 
 fn stocked() -> Archive {
@@ -14,11 +13,6 @@ fn stocked() -> Archive {
     archive.add("tool", "1.0", "Pre-Depends: libtool1 (= 1.0), core");
     archive.add("other", "1.0", "Depends: missing | tool");
     archive
-}
-
-fn commit(project: &Project) {
-    let script = "git init -q; git add .; git -c user.name=test -c user.email=test@example.com commit -qm one";
-    Run::of(Command::new("sh").args(["-ec", script]).current_dir(project.root())).exits(0);
 }
 
 #[test]
@@ -44,7 +38,7 @@ fn packages_stay_until_they_are_updated() {
     let archive = stocked();
     let project = locking(&archive.image("a", "apt = ['other']\nmatrix.flavor = 'runtime'"));
     let locked = || versions(&project, &archive.base);
-    settle(&project, &[]);
+    project.settle(&[]);
     assert_eq!(locked(), "libtool1 1.0, other 1.0, tool 1.0");
     // Only the names of images hold an address.
     let debian =
@@ -55,7 +49,7 @@ fn packages_stay_until_they_are_updated() {
         let text = String::from_utf8(bytes).unwrap();
         assert!(!text.contains(&archive.served.url) && !text.contains(&debian), "{path}");
     }
-    commit(&project);
+    commit_all(project.root());
 
     archive.add("libtool1", "1.1", "Source: tool");
     archive.add("tool", "1.1", "Depends: libtool1 (= 1.1)");
@@ -64,20 +58,20 @@ fn packages_stay_until_they_are_updated() {
     archive.add("plugin", "1.0", "Depends: libtool1 (>= 1.0)");
     project.edit("matrix.toml", "['other']", "['other', 'plugin']");
     project.run(&["render"]).exits(1);
-    settle(&project, &[]);
+    project.settle(&[]);
     assert_eq!(locked(), "libtool1 1.0, other 1.0, plugin 1.0, tool 1.0");
 
-    settle(&project, &["--update", "libtool1"]);
+    project.settle(&["--update", "libtool1"]);
     assert_eq!(locked(), "libtool1 1.1, other 1.0, plugin 1.0, tool 1.1");
     project.run(&["diff"]).says("tool 1.0 to 1.1 in 1 tag").says("plugin 1.0 is new in 1 tag");
     project.run(&["lock", "--update", "plugn"]).exits(2).says("did you mean `plugin`");
 
-    settle(&project, &["--update"]);
+    project.settle(&["--update"]);
     assert_eq!(locked(), "core 1.1, libtool1 1.1, other 1.1, plugin 1.0, tool 1.1");
     project.run(&["diff"]).says("core 1.0 to 1.1 in 1 tag");
     let before = project.read("matrix.lock");
     archive.shell("rm -r live/dists");
-    settle(&project, &[]);
+    project.settle(&[]);
     assert_eq!(project.read("matrix.lock"), before);
 
     build(&project, Engine::Docker, &[]).exits(0);
@@ -127,7 +121,7 @@ fn a_changed_file_is_refused_and_a_dropped_one_comes_from_the_snapshot() {
     let archive = stocked();
     let name = lab::unique("debs");
     let project = locking(&archive.image(&name, "apt = ['tool']"));
-    settle(&project, &[]);
+    project.settle(&[]);
     let verify = || project.run(&["lock", "--verify", "--quiet"]);
 
     archive.add("tool", "1.0", "Depends: core");
@@ -157,15 +151,15 @@ fn what_a_template_installs_is_locked_too() {
         );
     };
     template("RUN true");
-    settle(&project, &[]);
+    project.settle(&[]);
     template("{{ steps.apt(system, ['tool', 'libtool1']) }}");
     project.run(&["render"]).exits(2).says("libtool1, tool").says("imagegen lock");
-    settle(&project, &[]);
+    project.settle(&[]);
     assert_eq!(versions(&project, &archive.base), "libtool1 1.0, tool 1.0");
     build(&project, Engine::Docker, &["--no-load"]).exits(0);
     project.run(&["sbom", "a"]).exits(0).says("pkg:deb/debian/tool@1.0");
 
     template("RUN true");
-    settle(&project, &[]);
+    project.settle(&[]);
     assert_eq!(versions(&project, &archive.base), "");
 }

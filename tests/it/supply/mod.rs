@@ -12,19 +12,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::recipes::in_the_lab;
-use crate::support::lab::{self, Engine};
 use crate::support::{Project, Run};
 
 const LOCKED: &str = "[lock]\nsystem-packages = true\n";
 
 fn locking(matrix: &str) -> Project {
     in_the_lab(&format!("{LOCKED}{matrix}"))
-}
-
-#[track_caller]
-fn settle(project: &Project, flags: &[&str]) {
-    project.run(&[&["lock"], flags].concat()).exits(0);
-    project.run(&["render"]).exits(0);
 }
 
 /// The lock's set for a base image.
@@ -51,14 +44,6 @@ fn versions(project: &Project, image: &str) -> String {
     let all =
         BTreeMap::from_iter(all).into_iter().map(|(name, version)| format!("{name} {version}"));
     Vec::from_iter(all).join(", ")
-}
-
-fn build(project: &Project, engine: Engine, flags: &[&str]) -> Run {
-    let ca = format!("ca={}", lab::var("LAB_CA"));
-    project.run(
-        &[&["build", "--format", "json", "--engine", engine.name(), "--secret", &ca], flags]
-            .concat(),
-    )
 }
 
 #[track_caller]

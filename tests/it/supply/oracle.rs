@@ -7,8 +7,8 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{locking, set_of};
+use crate::support::Run;
 use crate::support::lab::{self, Engine};
-use crate::support::{Run, repository};
 
 /// Each list is one package of these, which real images install, and two of any kind.
 const COMMON: [&str; 12] = [
@@ -91,7 +91,7 @@ mod large {
     use super::*;
 
     fn base(system: &str) -> String {
-        Run::of(Command::new(repository().join("tests/lab/install")).arg("debians")).exits(0);
+        lab::install("debians");
         let image = format!("{}/{system}:1", lab::registry());
         let script = format!(
             "docker import --change 'ENV PATH=/usr/sbin:/usr/bin:/sbin:/bin' \"$LAB_CACHE/{system}/rootfs.tar\" {image}
@@ -117,9 +117,8 @@ mod large {
                 "[systems.{system}]\nimage = '{image}'\n[images.a]\napt = ['openssh-client']\n\
                  matrix = {{ os = '{system}', flavor = 'devel' }}\nproof = 'gcc --version && ssh -V'"
             ));
-            crate::supply::settle(&project, &["--update"]);
-            crate::supply::build(&project, Engine::Docker, &["--verify-reproducible", "--no-load"])
-                .exits(0);
+            project.settle(&["--update"]);
+            lab::build(&project, Engine::Docker, &["--verify-reproducible", "--no-load"]).exits(0);
         }
     }
 }

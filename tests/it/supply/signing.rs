@@ -4,8 +4,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{digest, settle};
+use super::digest;
 use crate::recipes::in_the_lab;
+use crate::support::git::{commit_all, git};
 use crate::support::server::{Reply, Server, sha256};
 use crate::support::{Project, Run, lab};
 
@@ -21,19 +22,14 @@ fn get(repository: &str, path: &str) -> Option<Value> {
 }
 
 fn shell(project: &Project, script: &str) -> Run {
-    Run::of(
-        Command::new("sh")
-            .args(["-ec", script])
-            .current_dir(project.root())
-            .env("COSIGN_PASSWORD", "secret"),
-    )
+    project.shell(&format!("export COSIGN_PASSWORD=secret\n{script}"))
 }
 
 fn project(registry: &str, settings: &str) -> Project {
     let project = in_the_lab(&format!(
         "registry = '{registry}'\n{settings}[images.app]\ntag = 'one'\nmatrix.os = 'debian12'\nruns-on = []\n"
     ));
-    settle(&project, &[]);
+    project.settle(&[]);
     project
 }
 
@@ -43,12 +39,13 @@ fn documents_and_signatures_are_there_before_any_tag_moves() {
     let team = lab::unique("signed");
     let (project, repository) =
         (project(&format!("{}/{team}", lab::registry()), SETTINGS), format!("{team}/app"));
-    let commit = shell(
+    shell(
         &project,
-        "for name in own other; do cosign generate-key-pair --output-key-prefix $name; done
-         git init -q; git add .; git -c user.name=test -c user.email=test@example.com commit -qm one; git rev-parse HEAD",
-    );
-    let commit = commit.exits(0).stdout;
+        "for name in own other; do cosign generate-key-pair --output-key-prefix $name; done",
+    )
+    .exits(0);
+    commit_all(project.root());
+    let commit = git(project.root(), &["rev-parse", "HEAD"]);
     let publish = |password: &str, path: &str| {
         let mut command = project.command(&["publish", "--format", "json"]);
         command.env("COSIGN_KEY", project.read("own.key")).env("COSIGN_PASSWORD", password);

@@ -1,5 +1,8 @@
 //! A scratch project folder, and what a command printed in it.
 
+pub mod files;
+pub mod git;
+pub mod index;
 pub mod lab;
 pub mod server;
 pub mod walkthrough;
@@ -77,6 +80,18 @@ impl Project {
 
     pub fn run(&self, args: &[&str]) -> Run {
         Run::of(&mut self.command(args))
+    }
+
+    /// Locks with these flags, and renders.
+    #[track_caller]
+    pub fn settle(&self, flags: &[&str]) {
+        self.run(&[&["lock"], flags].concat()).exits(0);
+        self.run(&["render"]).exits(0);
+    }
+
+    /// Runs a shell script in this folder, up to its first failure.
+    pub fn shell(&self, script: &str) -> Run {
+        Run::of(Command::new("sh").args(["-ec", script]).current_dir(self.root()))
     }
 
     pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Run {

@@ -1,11 +1,8 @@
 //! The templates for NVIDIA's own downloads, with real files that are packed as NVIDIA packs them.
 
-use std::process::Command;
-
 use crate::recipes::recipe_of;
 use crate::recipes::stand_ins::{Mirror, installer, made_by};
 use crate::support::lab::{self, Engine};
-use crate::support::{Run, repository};
 
 /// Moves the files of the conda packages that `$names` match to where NVIDIA's archive has them.
 /// conda-forge changes two of them: `nvcc.profile`, and the root in the pkg-config files.
@@ -60,7 +57,7 @@ fn archives_of_cuda_12_compile_disassemble_and_answer_pkg_config() {
 #[test]
 #[ignore = "needs the lab"]
 fn mxnet_1_9_loads_on_a_runfile_of_cuda_11_2() {
-    Run::of(Command::new(repository().join("tests/lab/install")).arg("cuda11")).exits(0);
+    lab::install("cuda11");
     let cache = lab::var("LAB_CACHE");
     let toolkit = made_by(&format!(
         "usr={cache}/cuda11/usr; lib=root/targets/x86_64-linux/lib; mkdir -p $lib root/bin

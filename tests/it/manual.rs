@@ -1,8 +1,10 @@
 //! The manual is true: its examples work, it names every key, and its links lead somewhere.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 
-use super::tree;
+use crate::support::files::tree;
 use crate::support::walkthrough::follow;
 use crate::support::{Project, repository};
 
@@ -66,17 +68,23 @@ fn the_docs_name_every_key_block_and_flag() {
     let commands = commands
         .filter(|line| !line.starts_with("   "))
         .filter_map(|line| line.split_whitespace().next());
-    let helps: String = commands
-        .filter(|name| *name != "help")
-        .map(|name| project.run(&[name, "--help"]).stdout)
-        .collect();
-    let flags = helps
-        .lines()
-        .filter_map(|line| line.strip_prefix("      --"))
-        .map(|flag| format!("--{}", flag.split(' ').next().unwrap()));
+    let commands = commands.filter(|name| *name != "help").map(|name| vec![name]);
+    let steps = ["jobs", "comment", "propose"].map(|step| vec!["ci", step]);
+    let help_of =
+        |words: Vec<&str>| project.run(&[&words[..], &["--help"]].concat()).exits(0).stdout;
+    let helps: String = commands.chain(steps).map(help_of).collect();
+    let flag = Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--[\w-]+)").unwrap();
+    let flags = BTreeSet::from_iter(flag.captures_iter(&helps).map(|found| found[1].to_owned()));
+    assert!(flags.len() >= 40, "only {flags:?}");
 
+    // Only whole words in code count, since many keys are also common English.
+    let code = Regex::new(r"(?s)```.*?```|`[^`]+`").unwrap();
+    let words = code.find_iter(&docs).flat_map(|found| {
+        found.as_str().split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter))
+    });
+    let named = BTreeSet::from_iter(words.chain(["--help"]));
     let missing: Vec<String> =
-        keys.chain(blocks).chain(flags).filter(|name| !docs.contains(name.as_str())).collect();
+        keys.chain(blocks).chain(flags).filter(|name| !named.contains(name.as_str())).collect();
     assert_eq!(missing, Vec::<String>::new());
 }
 

@@ -1,8 +1,9 @@
 //! Python and conda packages, locked against the real indexes.
 
-use super::stand_ins::made_by;
+use crate::recipes::stand_ins::made_by;
+use crate::recipes::{on_the_lab, recipe_of};
 use crate::support::Project;
-use crate::support::lab::Served;
+use crate::support::lab::{Engine, Served};
 use crate::support::server::sha256;
 
 fn version_of(project: &Project, package: &str) -> String {
@@ -69,10 +70,10 @@ fn a_named_index_is_reached_through_a_mirror_and_locked_by_name() {
         "[images.a]\nmatrix = {{ mine = \"1.0\", os = \"debian12\" }}\n[components.mine.versions.\"1.0\".builds.cu1]\n\
          pip = [\"mine=={{version}}\"]\nindex = \"https://index.example/\"\nindex-packages = [\"mine\"]\n\
          proof = \"python -c 'import mine'\"\n{}\"https://index.example/\" = \"{}\"",
-        super::on_the_lab(),
+        on_the_lab(),
         served.url
     ));
-    crate::support::lab::Engine::Docker.build(&super::recipe_of(&project), &[]);
+    Engine::Docker.build(&recipe_of(&project), &[]);
     assert!(project.read("matrix.lock").contains("index = \"mine-cu1\""));
     project.run(&["lock", "--verify"]).exits(0);
     served.put("mine/index.html", "");
@@ -84,7 +85,7 @@ fn a_named_index_is_reached_through_a_mirror_and_locked_by_name() {
 fn conda_packages_keep_their_pins_and_verify() {
     let project = Project::with_matrix(&format!(
         "[images.a]\nconda = [\"six<1.17\"]\nmatrix = {{ os = \"debian12\", python = \"3.11\" }}{}",
-        super::on_the_lab()
+        on_the_lab()
     ));
     project.run(&["lock"]).exits(0);
     project.edit("matrix.toml", "\"six<1.17\"", "\"six\", \"idna\"");

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::outcome;
+use crate::checker::outcome;
 use crate::recipes::stand_ins::{Mirror, made_by, old_cudnn};
-use crate::recipes::{components, recipe_of, tree};
+use crate::recipes::{components, recipe_of};
 use crate::support::Project;
+use crate::support::files::tree;
 use crate::support::lab::Engine;
 
 fn image(axes: &str) -> Project {

@@ -47,8 +47,7 @@ struct File {
     uploaded: String,
 }
 
-/// `/simple/NAME/` lists a package's files, and `/links` all of them. Like a storage bucket, it
-/// answers 403 for what it lacks.
+/// `/simple/NAME/` lists a package's files, and `/links` all of them.
 pub struct Index {
     server: Server,
     files: Arc<Mutex<BTreeMap<String, File>>>,
@@ -59,6 +58,7 @@ impl Index {
         Self::start(true)
     }
 
+    /// Like a storage bucket, it also answers 403 for what it lacks.
     pub fn without_hashes() -> Self {
         Self::start(false)
     }
