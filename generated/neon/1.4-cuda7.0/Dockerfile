@@ -226,6 +226,8 @@ set -eo pipefail
 . /opt/jobs.sh
 export PREFIX=/prefix SOURCES=/sources DOWNLOADS=/downloads VERSION=1.4.0
 export PIP_PREFIX=/prefix PIP_IGNORE_INSTALLED=1 SITE_PACKAGES=/prefix/lib/python2.7/site-packages
+# Python's flags ask for debug information, which gcc does not write alike in every run.
+pip() { CPPFLAGS="-g0 ${CPPFLAGS:-}" command pip "$@"; }
 # The toolkit's stub stands in for the driver, for this step only.
 mkdir /tmp/stub
 ln -s "$CUDA_HOME/lib64/stubs/libcuda.so" /tmp/stub/libcuda.so.1

@@ -71,13 +71,16 @@ fn packages_come_from_urls_indexes_files_and_folders() {
         project.write(&format!("dist/{name}"), bytes);
     }
     project.write(".gitignore", "dist/\n");
-    project.write("lib/setup.py", "import setuptools\nsetuptools.setup(name='lib', py_modules=['lib'], install_requires=['si' + 'x'])");
+    project.write("lib/setup.py", "import setuptools\nsetuptools.setup(name='lib', py_modules=['lib'], install_requires=['si' + 'x'], ext_modules=[setuptools.Extension('fast', ['fast.c'])])");
+    project.write("lib/fast.c", "int fast(void) { return 1; }");
     project.write("lib/lib.py", "import six");
     project.write(
         "r.txt",
         format!("--extra-index-url {}\n-f {}\n-f dist\nindexed\nlinked\nkept\n{archive}\nbuilt @ {wheel_url}\ndist/packed-1.0.tar.gz\n-e ./lib\n", index.url(), links.links()),
     );
     recipe_of(&project);
-    let script = "cd /; python -c 'import archive, built, indexed, kept, lib, linked, packed'";
+    let script = "cd /; python -c 'import archive, built, indexed, kept, lib, linked, packed'
+        # Debug information would differ from build to build.
+        cd /usr/local/lib/python3*/site-packages; test -f fast.*.so; not grep -q debug_info fast.*.so";
     Engine::Docker.run(&built(&project, Engine::Docker), script).exits(0);
 }

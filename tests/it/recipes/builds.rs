@@ -56,12 +56,15 @@ fn jobs_reach_every_tool_and_sources_come_from_anywhere() {
     ));
     project.write(
         "tool/setup.py",
-        "import setuptools\nsetuptools.setup(name='tool', py_modules=['tool'])\n",
+        "import setuptools\nsetuptools.setup(name='tool', py_modules=['tool'], ext_modules=[setuptools.Extension('fast', ['fast.c'])])\n",
     );
+    project.write("tool/fast.c", "int fast(void) { return 1; }");
     project.write("tool/tool.py", "");
     let built = Engine::Docker.build(&recipe_of(&project), &[]);
     built.run("cat /usr/local/seen").says("make -j7\n7 7 7 1\n").says("ninja -j7").says("packed");
     built.run("not python -c 'import setuptools'; not command -v ninja").exits(0);
+    // Debug information would differ from build to build.
+    built.run("cd /usr/local/lib/python3*/site-packages; test -f fast.*.so; not grep -q debug_info fast.*.so").exits(0);
 }
 
 #[test]
