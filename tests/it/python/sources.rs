@@ -36,28 +36,6 @@ pub fn with_kernels(served: &Served) -> Project {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_cuda_package_from_git_gets_nvcc_the_targets_and_the_variables() {
-    let served = Served::new();
-    let project = with_kernels(&served);
-    recipe_of(&project);
-    assert_eq!(components(&project)["cuda"], "13.0");
-    assert_eq!(locked(&project)["kernels"]["commit"].as_str().unwrap().len(), 40);
-    let script = "python -c 'import kernels; print(kernels.seen)'; not command -v nvcc; not command -v gcc; not printenv MODE";
-    Engine::Docker
-        .run(&built(&project, Engine::Docker), script)
-        .exits(0)
-        .says("['9.0+PTX', '3', 'fast', '/data', '', []]");
-
-    let before = locked(&project)["kernels"]["commit"].clone();
-    served.repository("kernels", "echo >README");
-    project.run(&["lock"]).exits(0);
-    assert_eq!(locked(&project)["kernels"]["commit"], before);
-    project.run(&["lock", "--update", "kernels"]).exits(0);
-    assert_ne!(locked(&project)["kernels"]["commit"], before);
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn packages_come_from_urls_indexes_files_and_folders() {
     let (index, links) = (Index::new(), Index::new());
     index.put(sdist("indexed", "1.0", ""), "2019-01-01");
@@ -83,4 +61,30 @@ fn packages_come_from_urls_indexes_files_and_folders() {
         # Debug information would differ from build to build.
         cd /usr/local/lib/python3*/site-packages; test -f fast.*.so; not grep -q debug_info fast.*.so";
     Engine::Docker.run(&built(&project, Engine::Docker), script).exits(0);
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_cuda_package_from_git_gets_nvcc_the_targets_and_the_variables() {
+        let served = Served::new();
+        let project = with_kernels(&served);
+        recipe_of(&project);
+        assert_eq!(components(&project)["cuda"], "13.0");
+        assert_eq!(locked(&project)["kernels"]["commit"].as_str().unwrap().len(), 40);
+        let script = "python -c 'import kernels; print(kernels.seen)'; not command -v nvcc; not command -v gcc; not printenv MODE";
+        Engine::Docker
+            .run(&built(&project, Engine::Docker), script)
+            .exits(0)
+            .says("['9.0+PTX', '3', 'fast', '/data', '', []]");
+
+        let before = locked(&project)["kernels"]["commit"].clone();
+        served.repository("kernels", "echo >README");
+        project.run(&["lock"]).exits(0);
+        assert_eq!(locked(&project)["kernels"]["commit"], before);
+        project.run(&["lock", "--update", "kernels"]).exits(0);
+        assert_ne!(locked(&project)["kernels"]["commit"], before);
+    }
 }

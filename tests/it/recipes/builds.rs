@@ -8,22 +8,20 @@ const KERNEL: &str =
 
 #[test]
 #[ignore = "needs the lab"]
-fn cuda_13_devel_from_wheels_compiles_and_links_on_both_engines() {
+fn cuda_13_devel_from_wheels_compiles_and_links() {
+    compile_and_link(Engine::Docker);
+}
+
+fn compile_and_link(engine: Engine) {
     let project = in_the_lab(
         "[images.cuda]\nprovider = \"wheels\"\nlibraries = [\"curand\"]\n\
          matrix = { os = \"debian12\", cuda = \"13.0\", flavor = \"devel\" }",
     );
-    let recipe = recipe_of(&project);
-    for engine in [Engine::Docker, Engine::Buildah] {
-        let script = format!(
-            "echo '{KERNEL}' >k.cu; nvcc -arch=sm_80 -cudart shared k.cu -lcurand -o k; ./k; ldd k"
-        );
-        engine
-            .build(&recipe, &[])
-            .run(&script)
-            .exits(0)
-            .says("/usr/local/cuda/lib64/libcudart.so.13");
-    }
+    let script = format!(
+        "echo '{KERNEL}' >k.cu; nvcc -arch=sm_80 -cudart shared k.cu -lcurand -o k; ./k; ldd k"
+    );
+    let image = engine.build(&recipe_of(&project), &[]);
+    image.run(&script).exits(0).says("/usr/local/cuda/lib64/libcudart.so.13");
 }
 
 #[test]
@@ -122,6 +120,12 @@ fn a_base_image_without_the_promised_cuda_fails_its_proof() {
 
 mod large {
     use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn cuda_13_devel_from_wheels_compiles_and_links_on_buildah() {
+        compile_and_link(Engine::Buildah);
+    }
 
     #[test]
     #[ignore = "needs the lab"]

@@ -104,6 +104,15 @@ const NEW_TOOLKIT: &str = "\n[toolkits.\"13.9\"]\ndriver = \"700\"\ntargets = [\
 
 #[test]
 #[ignore = "needs the lab"]
+fn an_images_own_proof_runs_against_the_driver_stub_in_a_runtime_image() {
+    let proof = "\nproof = 'with_driver_stub touch ran; test -f ran'";
+    let mirror = archives();
+    let project = mirror.project(&(image("cuda = '13.9'") + proof + NEW_TOOLKIT));
+    Engine::Docker.build(&recipe_of(&project), &[]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn archives_install_with_cudnn_and_nccl() {
     let mirror = archives();
     for (flavor, holds) in [("runtime", IS_RUNTIME), ("devel", IS_DEVEL)] {
