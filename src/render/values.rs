@@ -36,7 +36,7 @@ pub fn of(tag: &Tag, templates: &Templates, copies: &Copies) -> Result<Value, Pr
         min_driver => Serde(&requirements.min_driver),
         capabilities => Serde(&requirements.capabilities),
         needs_fetch => steps.needs_fetch() || templates.are_customized(),
-        uses_apt => steps.installs_packages() || templates.are_customized(),
+        uses_apt => steps.installs_packages() || templates.may_use_apt(),
         fetch_debs => Serde(&steps.fetch.system.debs),
         shared => stages::render(tag, templates)?,
         library_names => Serde(library_names),

@@ -89,6 +89,11 @@ impl Templates {
         self.sources.own_texts().next().is_some()
     }
 
+    /// Whether the project's own templates could install system packages, themselves or by an include.
+    pub fn may_use_apt(&self) -> bool {
+        self.sources.own_texts().any(|text| text.contains("apt") || text.contains("include"))
+    }
+
     /// A project's own templates may expect all wheels in one folder, and all of conda in another.
     pub fn allow_package_layers(&self) -> bool {
         !self.sources.own_texts().any(|text| text.contains("wheels") || text.contains("conda"))
